@@ -93,10 +93,10 @@ impl<'a> Analysis<'a> {
         self.note(capability, &self.command.clone());
     }
 
-    /// Whether there was fuel for `steps` more.
+    /// Whether there was fuel for `steps` more, and for the links that have been followed.
     pub fn spend(&mut self, steps: usize) -> bool {
         let fuel = &mut self.fuel[usize::from(!self.scripts.is_empty())];
-        *fuel = fuel.saturating_sub(steps);
+        *fuel = fuel.saturating_sub(steps).saturating_sub(self.map.take_steps());
         let left = *fuel > 0;
         if !left {
             self.note(Capability::TooLarge, "it takes too many steps to follow");

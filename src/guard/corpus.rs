@@ -113,6 +113,7 @@ fn what_is_too_deep_or_grows_too_fast_is_refused() {
         "a | ".repeat(60_000) + "a",
         format!("a={}; echo {}", "a".repeat(500), "${a%%*a*b}".repeat(10_000)),
         "a='eval $a'; eval $a".into(),
+        format!("ln -s {}l l; rm {}", "./".repeat(2000), "l/a ".repeat(20)),
     ];
     for line in lines {
         let report = world.report(&line);

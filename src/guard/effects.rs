@@ -61,13 +61,14 @@ impl Analysis<'_> {
             }
             let real = self.map.resolve(&folder, &path.text, follows_last);
             let (mut matches, seen) = if path.glob { self.map.matches(&real) } else { (Vec::new(), 0) };
-            self.spend(seen / 8 + matches.len());
+            let steps = seen / 8 + matches.len();
             if path.glob {
                 matches.extend(self.files.keys().filter(|written| super::rules::matches(&real, written)).cloned());
             }
             let follows_last = follows_last || path.text.ends_with('/');
             paths.push(real);
             paths.extend(matches.iter().map(|found| self.map.resolve("/", found, follows_last)));
+            self.spend(steps);
         }
         paths.dedup();
         paths.into_iter().map(|path| self.map.place(path)).collect()

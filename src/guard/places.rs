@@ -1,5 +1,6 @@
 //! Where a path leads, and what is kept there. Reads links and lists folders.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -10,6 +11,10 @@ use super::value::{NAME, UNKNOWN};
 const MAX_LINKS: usize = 40;
 /// Longer paths than the kernel takes.
 const MAX_PATH_BYTES: usize = 4096;
+/// How much of links' text is followed for one step of fuel.
+const LINK_BYTES_PER_STEP: usize = 32;
+/// Worth more steps than any line has, so a line that gets here is too large.
+const MAX_UNPAID_BYTES: usize = 4 << 20;
 /// Folder entries that are looked at for one pattern.
 const MAX_ENTRIES: usize = 2000;
 const TEMPORARY: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
@@ -42,6 +47,8 @@ pub struct Map {
     gateway: Vec<String>,
     /// Those that the line makes.
     pub links: BTreeMap<String, String>,
+    /// The bytes of the links that have been followed since fuel was last spent.
+    unpaid: Cell<usize>,
 }
 
 fn within(path: &str, folder: &str) -> bool {
@@ -94,6 +101,9 @@ impl Map {
                 _ if real.is_empty() && name.starts_with(UNKNOWN) && !path.starts_with('/') => real = name,
                 _ => {
                     let next = format!("{real}/{name}");
+                    if next.len() > MAX_PATH_BYTES || self.unpaid.get() > MAX_UNPAID_BYTES {
+                        return UNKNOWN.into();
+                    }
                     // What is under these belongs to whichever process looks.
                     let is_own = ["/dev/fd", "/dev/std", "/proc/"].iter().any(|start| next.starts_with(start));
                     let follows = (follows_last || !todo.is_empty()) && links < MAX_LINKS && !is_own;
@@ -103,6 +113,7 @@ impl Map {
                                 real.clear();
                             }
                             todo.extend(target.rsplit('/').map(String::from));
+                            self.unpaid.set(self.unpaid.get() + target.len());
                             links += 1;
                         }
                         None if next.starts_with("/proc/") && name == "root" => real.clear(),
@@ -112,6 +123,11 @@ impl Map {
             }
         }
         if real.is_empty() { "/".into() } else { real }
+    }
+
+    /// The steps that links have cost since this was last asked. A short path can lead through very long ones.
+    pub fn take_steps(&self) -> usize {
+        self.unpaid.take() / LINK_BYTES_PER_STEP
     }
 
     fn link(&self, path: &str) -> Option<String> {
