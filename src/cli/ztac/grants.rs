@@ -52,7 +52,9 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<u8> {
         None => return list(&broker, args.json, out).map(|()| 0),
         Some(Command::Revoke { id: Some(id), .. }) => vec![id.clone()],
         Some(Command::Revoke { id: None, .. }) => {
-            broker.grants()?.0.into_iter().map(|(grant, _)| grant.signed.id).collect()
+            let (grants, damaged) = broker.grants()?;
+            damaged.iter().for_each(|error| notice(&error.report()));
+            grants.into_iter().map(|(grant, _)| grant.signed.id).collect()
         }
     };
     // One repository's trouble must not leave another's grants standing.
