@@ -42,6 +42,10 @@ pub fn whole(path: &Path) -> Result<Bytes> {
     Ok(Bytes::of_path(&std::path::absolute(path).map_err(|why| Error::usage(format!("the path is not valid: {why}")))?))
 }
 
+pub fn unexpected() -> Error {
+    fatal!("the broker answered something else")
+}
+
 pub fn still_waiting(id: &str) -> Error {
     Error::denied(format!("request {id} is still waiting for a person; nothing has happened yet"))
         .hint("run the same command again for the result")
@@ -97,7 +101,7 @@ impl Client {
                 Response::Done(reply) => Err(reply.into()),
                 Response::Fetched(fetched) => Ok(Outcome::Fetched(fetched, rest)),
                 Response::Waiting(ticket) => Err(still_waiting(&ticket.id)),
-                _ => Err(fatal!("the broker answered something else")),
+                _ => Err(unexpected()),
             };
         }
     }
@@ -105,7 +109,7 @@ impl Client {
     pub fn file(&self, errand: &Errand, patience: Duration) -> Result<Reply> {
         match self.run(errand, patience)? {
             Outcome::Done(reply) => Ok(reply),
-            Outcome::Fetched(..) => Err(fatal!("the broker answered something else")),
+            Outcome::Fetched(..) => Err(unexpected()),
         }
     }
 
@@ -115,7 +119,7 @@ impl Client {
             let fetch = request.parse()?;
             let (url, origin) = (fetch.url(), fetch.origin());
             let Outcome::Fetched(answer, body) = self.run(&Errand::Fetch(fetch), patience)? else {
-                return Err(fatal!("the broker answered something else"));
+                return Err(unexpected());
             };
             let location = answer.headers.iter().find(|(name, _)| name == "location");
             let Some((_, location)) = location.filter(|_| matches!(answer.status, 301..=303 | 307 | 308)) else {

@@ -15,13 +15,13 @@ use crate::policy::Binding;
   ztac show 41d7 --statement | ssh-keygen -Y sign -f ~/.ssh/id_ed25519 -n ztac-git-approval")]
 pub struct Args {
     /// The request's id, or the start of it
-    pub id: String,
+    id: String,
     /// Print only the text that an approval signs
     #[arg(long)]
-    pub statement: bool,
+    statement: bool,
     /// Print a JSON object
     #[arg(long, conflicts_with = "statement")]
-    pub json: bool,
+    json: bool,
 }
 
 pub(super) fn who_asks(request: &Request) -> String {

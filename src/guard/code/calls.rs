@@ -116,8 +116,8 @@ impl<'w> Walk<'w, '_> {
         match act {
             Act::Attach if self.has_socket => analysis.flag(Capability::RemoteShell),
             Act::Eval => {
-                let code =
-                    analysis.load(&values[..].iter().rev().find(|_| name == "Function").cloned().unwrap_or(first));
+                // `Function` takes its parameters' names first, and its code last.
+                let code = analysis.load(values.last().filter(|_| name == "Function").unwrap_or(&first));
                 return analysis.code(self.language, &code, self.arguments, self.input);
             }
             Act::Unpickle if carried.has(Taint::DOWNLOADED | Taint::DECODED) => {

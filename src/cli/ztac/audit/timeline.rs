@@ -46,10 +46,12 @@ impl Stopwatch {
                 }
                 self.0.insert(event.id.clone(), now)
             }
-            Outcome::Applied | Outcome::Approved | Outcome::Denied | Outcome::Stale | Outcome::Expired => {
-                self.0.remove(&event.id)
-            }
-            Outcome::CellEnded => self.0.remove(&event.id),
+            Outcome::Applied
+            | Outcome::Approved
+            | Outcome::Denied
+            | Outcome::Stale
+            | Outcome::Expired
+            | Outcome::CellEnded => self.0.remove(&event.id),
             _ => self.0.get(&event.id).copied(),
         };
         began.map(|began| (now - began).max(0))

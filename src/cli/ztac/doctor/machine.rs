@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use super::Report;
 use crate::base::text::count;
 use crate::broker::{self, Workspace, policy_for};
-use crate::cell::probe;
+use crate::cell::{find_program, probe};
 use crate::cli::operator_policy;
 use crate::git::Repo;
-use crate::policy::{Policy, TokenSource};
+use crate::policy::{Policy, TokenSource, operators_path};
 use crate::sys::Home;
 
 const ENFORCED: &str = if cfg!(target_os = "linux") {
@@ -44,13 +44,8 @@ pub fn examine(report: &mut Report, choice: Option<PathBuf>, repo: Option<&Repo>
     Some(policy)
 }
 
-fn on_path(program: &Path) -> Option<PathBuf> {
-    let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    folders.iter().map(|folder| folder.join(program)).find(|file| file.is_file())
-}
-
 fn mode(report: &mut Report) {
-    let git = on_path(Path::new("git")).and_then(|git| git.canonicalize().ok());
+    let git = find_program(Path::new("/"), Path::new("git")).and_then(|git| git.canonicalize().ok());
     let detail = match git {
         Some(git) if git.ends_with("ztac-git") => "`git` is ztac-git, but an agent could go round it".into(),
         Some(git) => format!("`git` is '{}', which no policy governs", git.display()),
@@ -68,7 +63,7 @@ fn secrets(report: &mut Report, policy: &Policy) {
     for credential in &policy.credentials {
         let host = &credential.host;
         match &credential.source {
-            TokenSource::Command(program, _) => match on_path(&crate::policy::operators_path(Path::new(program))) {
+            TokenSource::Command(program, _) => match find_program(Path::new("/"), &operators_path(program.as_ref())) {
                 Some(_) => report.ok("credential", format!("'{program}' is there to give the token for {host}")),
                 None => report.problem(
                     "credential",

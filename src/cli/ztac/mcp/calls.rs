@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::base::{Bytes, Context, Error, Result, status, text};
 use crate::broker::Response;
-use crate::cli::tools::{Client, WebRequest, still_waiting, whole};
+use crate::cli::tools::{Client, WebRequest, still_waiting, unexpected, whole};
 use crate::git::plan::Reply;
 use crate::tools::Errand;
 
@@ -246,7 +246,7 @@ impl Calls {
                 wish.into_iter().for_each(|wish| self.remember(&ticket.id, wish));
                 Err(still_waiting(&ticket.id))
             }
-            _ => Err(fatal!("the broker answered something else")),
+            _ => Err(unexpected()),
         }
     }
 }
