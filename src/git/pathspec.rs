@@ -12,7 +12,7 @@ use super::Repo;
 use super::repo::real_path;
 use super::worktree::Attributes;
 use crate::base::bytes::{as_path, of_path};
-use crate::base::{Context, Result};
+use crate::base::{Context, Error, Result};
 
 #[derive(Clone)]
 pub struct Item {
@@ -43,6 +43,11 @@ const SHORT_LIST: usize = 8;
 fn plain_patterns(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     let ends = path.find_iter("/").flat_map(|slash| [slash, slash + 1]);
     ends.chain([0, path.len()]).map(|end| &path[..end])
+}
+
+/// The error for an empty pathspec.
+pub fn empty_word() -> Error {
+    fatal!("empty string is not a valid pathspec").hint("use . to match all paths")
 }
 
 impl Repo {
@@ -96,7 +101,7 @@ impl Repo {
 impl Item {
     fn parse(repo: &Repo, word: &[u8], defaults: Defaults) -> Result<Self> {
         if word.is_empty() {
-            return Err(fatal!("empty string is not a valid pathspec").hint("use . to match all paths"));
+            return Err(empty_word());
         }
         let parsed =
             gix::pathspec::parse(word, defaults).context(|| format!("invalid pathspec '{}'", word.as_bstr()))?;
@@ -140,7 +145,7 @@ impl Item {
 
 impl Pathspec {
     pub fn parse<T: AsRef<[u8]>>(repo: &Repo, words: &[T]) -> Result<Self> {
-        let on = |name| Ok::<_, crate::base::Error>(repo.call.var_flag(name)? == Some(true));
+        let on = |name| Ok::<_, Error>(repo.call.var_flag(name)? == Some(true));
         let mut defaults = Defaults { literal: on("GIT_LITERAL_PATHSPECS")?, ..Defaults::default() };
         defaults.signature.set(MagicSignature::ICASE, on("GIT_ICASE_PATHSPECS")?);
         defaults.search_mode = match (on("GIT_GLOB_PATHSPECS")?, defaults.literal || on("GIT_NOGLOB_PATHSPECS")?) {

@@ -12,6 +12,12 @@ use jiff::tz::TimeZone;
 
 use super::Invocation;
 
+/// As [`parse_loose`], where Git takes what is no date for the present moment.
+pub fn parse_or_now(text: &[u8], call: &Invocation) -> i64 {
+    let clock = Clock::of(call);
+    parse_loose(text, &clock).unwrap_or(clock.now)
+}
+
 /// The caller's present moment and time zone.
 #[derive(Clone)]
 pub struct Clock {

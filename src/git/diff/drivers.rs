@@ -33,6 +33,11 @@ pub(super) fn built_in(pattern: &str) -> Result<Regex> {
     RegexBuilder::new(pattern).unicode(false).build().map_err(|why| fatal!("a built-in pattern is invalid: {why}"))
 }
 
+/// With no pattern to go by, such a line is a heading.
+pub(super) fn starts_name(line: &[u8]) -> bool {
+    line.first().is_some_and(|byte| byte.is_ascii_alphabetic() || b"_$".contains(byte))
+}
+
 /// Whether any setting names this program, even one that lookups hide.
 pub(super) fn names_program(repo: &Repo, key: &[u8]) -> bool {
     repo.config.entries.iter().rfind(|entry| entry.key == key).is_some_and(|entry| !entry.text().is_empty())
@@ -82,8 +87,7 @@ impl Driver {
     /// The part of `line` that names a function or section, if it begins one.
     pub fn heading<'a>(&self, line: &'a [u8]) -> Option<&'a [u8]> {
         if self.headings.is_empty() {
-            let starts_name = line.first().is_some_and(|byte| byte.is_ascii_alphabetic() || b"_$".contains(byte));
-            return starts_name.then(|| trim_end(line));
+            return starts_name(line).then(|| trim_end(line));
         }
         let line = line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line);
         let (pattern, wanted) = self.headings.iter().find(|(pattern, _)| pattern.is_match(line))?;

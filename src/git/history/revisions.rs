@@ -6,7 +6,7 @@ use crate::base::Result;
 use crate::git::args::{Arg, Args, Grammar};
 use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
-use crate::git::revision::split_range;
+use crate::git::revision::{Relatives, split_range};
 use crate::git::{ObjectId, Repo};
 
 /// An object that a walk starts from, or stops at.
@@ -241,20 +241,10 @@ impl<'a> Reader<'a> {
         Ok(true)
     }
 
-    /// `A^@` is the parents of A, `A^!` is A without them, and `A^-N` is A without its Nth.
     fn relatives(&mut self, word: &[u8], hidden: bool) -> Result<bool> {
-        let Some((name, mark @ ([b'@' | b'!'] | [b'-', ..]))) = word.rsplit_once_str("^") else { return Ok(false) };
-        let Some(commit) = self.repo.resolve_as(name, Kind::Commit)? else { return Ok(false) };
-        let mut parents = self.repo.commit(commit)?.parents;
-        if let [b'-', digits @ ..] = mark {
-            let number = if digits.is_empty() { Some(1) } else { digits.to_str_lossy().parse::<usize>().ok() };
-            let Some(parent) = number.and_then(|number| parents.get(number.checked_sub(1)?)) else { return Ok(false) };
-            parents = vec![*parent];
-        }
-        parents.into_iter().try_for_each(|parent| self.add(parent, name, hidden == (mark == b"@")))?;
-        if mark != b"@" {
-            self.add(self.repo.resolve(name)?.unwrap_or(commit), name, hidden)?;
-        }
+        let Some(Relatives { name, itself, parents }) = self.repo.relatives(word)? else { return Ok(false) };
+        parents.into_iter().try_for_each(|(_, parent)| self.add(parent, name, hidden != itself.is_some()))?;
+        itself.into_iter().try_for_each(|id| self.add(id, name, hidden))?;
         Ok(true)
     }
 }

@@ -6,7 +6,7 @@ use super::search::Search;
 use super::{Lines, Revisions};
 use crate::base::Result;
 use crate::git::args::{Arg, Args};
-use crate::git::date::{Clock, parse_loose};
+use crate::git::date::parse_or_now;
 use crate::git::objects::Kind;
 use crate::git::{ObjectId, Repo};
 
@@ -114,10 +114,7 @@ impl Selection {
     }
 
     fn set(&mut self, repo: &Repo, name: &str, on: bool, value: Option<&BStr>) -> Result {
-        let date = || {
-            let clock = Clock::of(&repo.call);
-            value.map(|text| parse_loose(text, &clock).unwrap_or(clock.now))
-        };
+        let date = || value.map(|text| parse_or_now(text, &repo.call));
         // A negative number lifts a limit.
         let limit = || if on { whole(value).map(|number| usize::try_from(number).ok()) } else { Ok(None) };
         match name {

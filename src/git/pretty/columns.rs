@@ -3,7 +3,14 @@
 use bstr::{BString, ByteSlice};
 use unicode_width::UnicodeWidthChar;
 
+use crate::git::Invocation;
 use crate::git::message::is_space;
+
+/// By `COLUMNS`. It is never 0.
+pub fn terminal_width(call: &Invocation) -> usize {
+    let given = call.var("COLUMNS").and_then(|count| count.to_str().ok()?.parse::<u16>().ok());
+    given.filter(|count| *count > 0).map_or(80, usize::from)
+}
 
 /// The length of the colour code that `text` starts with.
 pub(super) fn color_code(text: &[u8]) -> Option<usize> {

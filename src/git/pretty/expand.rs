@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use bstr::{BString, ByteSlice};
 
-use super::columns::{color_code, elide, width};
+use super::columns::{color_code, elide, terminal_width, width};
 use super::template::{Align, Cut, Extent, Field, Padding, Piece, Spacing, Template};
 use super::{Entry, Printer, Wrap, split_message};
 use crate::base::Result;
@@ -103,11 +103,10 @@ impl Expansion<'_> {
 
     fn pad(&mut self, mut text: BString, padding: Padding) -> BString {
         let used = || width(self.out.rsplit_str("\n").next().unwrap_or_default()) + self.printer.margin.get();
-        let edge = self.printer.repo.call.var("COLUMNS").and_then(|count| count.to_str().ok()?.parse::<u16>().ok());
         let mut room = match padding.extent {
             Extent::Width(count) => count,
             Extent::ToColumn(column) => column.saturating_sub(used()),
-            Extent::ShortOfEdge(count) => usize::from(edge.unwrap_or(80)).saturating_sub(count + used()),
+            Extent::ShortOfEdge(count) => terminal_width(&self.printer.repo.call).saturating_sub(count + used()),
         };
         let length = width(&text);
         while padding.align == Align::RightGreedy && length > room {

@@ -18,7 +18,7 @@ use std::sync::{Arc, OnceLock};
 
 use bstr::{BStr, BString, ByteSlice};
 
-pub use columns::{Wrap, width};
+pub use columns::{Wrap, terminal_width, width};
 pub use decorations::{DecorationFilter, Decorations};
 pub use expand::file_name;
 pub use format::Format;

@@ -4,12 +4,10 @@ use std::io::Write;
 
 use bstr::{BString, ByteSlice};
 
-use super::width;
+use super::{terminal_width, width};
 use crate::base::{Error, Result};
 use crate::git::Repo;
 use crate::git::args::Args;
-
-const USUAL_WIDTH: usize = 80;
 
 #[derive(Clone, Copy)]
 pub struct Columns {
@@ -41,12 +39,7 @@ impl Columns {
     }
 
     fn choose(repo: &Repo, options: Vec<BString>, verb: &str, gap: usize) -> Result<Option<Self>> {
-        let terminal = repo
-            .call
-            .var("COLUMNS")
-            .and_then(|text| text.to_str().ok()?.parse::<u16>().ok().map(usize::from))
-            .filter(|width| *width > 0);
-        let mut columns = Self { across: false, dense: false, gap, width: terminal.unwrap_or(USUAL_WIDTH) - 1 };
+        let mut columns = Self { across: false, dense: false, gap, width: terminal_width(&repo.call) - 1 };
         let keys = ["column.ui".to_owned(), format!("column.{verb}")];
         let settings = repo.config.entries.iter().filter(|entry| keys.iter().any(|key| entry.key == *key));
         let (mut on, mut plain) = (false, false);

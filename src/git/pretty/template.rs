@@ -6,6 +6,7 @@ use super::decorations::Punctuation;
 use super::{TrailerFormat, Wrap};
 use crate::base::Result;
 use crate::git::color;
+use crate::git::revision::DescribeOptions;
 
 /// Git takes a wider column for a mistake, and prints the placeholder as it is.
 const MAX_COLUMNS: usize = 16 * 1024;
@@ -175,7 +176,10 @@ fn bracketed(spec: &[u8]) -> Option<Field> {
     match (kind, name) {
         (b"", b"trailers") => TrailerFormat::parse(options).map(Field::Trailers),
         (b"", b"decorate") => punctuation(options).map(Field::Decorations),
-        (b"", b"describe") => describe_options(options).map(Field::Describe),
+        (b"", b"describe") => {
+            let words = options.split_str(",").filter(|option| !option.is_empty()).map(DescribeOptions::word);
+            words.collect::<Option<_>>().map(Field::Describe)
+        }
         (b"w", _) => {
             let numbers = inside.split_str(",").map(|digits| if digits.is_empty() { Some(0) } else { columns(digits) });
             let numbers = numbers.collect::<Option<Vec<_>>>().filter(|numbers| numbers.len() <= 3)?;
@@ -216,7 +220,8 @@ fn padding(kind: &[u8], inside: &[u8]) -> Option<Padding> {
     })
 }
 
-fn settings(options: &[u8]) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
+/// Each `name` or `name=value` of a list with commas.
+pub(super) fn settings(options: &[u8]) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
     let options = options.split_str(",").filter(|option| !option.is_empty());
     options.map(|option| option.split_once_str("=").map_or((option, None), |(name, value)| (name, Some(value))))
 }
@@ -234,16 +239,4 @@ fn punctuation(options: &[u8]) -> Option<Punctuation> {
         } = unescape(value.unwrap_or_default());
     }
     Some(marks)
-}
-
-fn describe_options(options: &[u8]) -> Option<Vec<BString>> {
-    let option = |(name, value): (&[u8], Option<&[u8]>)| match name {
-        b"tags" => {
-            let on = crate::git::config::parse_bool(name, value.map(<[u8]>::as_bstr)).ok()?;
-            Some(if on { "--tags" } else { "--no-tags" }.into())
-        }
-        b"abbrev" | b"match" | b"exclude" => Some(cat!("--", name, "=", value?)),
-        _ => None,
-    };
-    settings(options).map(option).collect()
 }

@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 
-use super::template::unescape;
+use super::template::{settings, unescape};
 use crate::git::config::parse_bool;
 use crate::git::message::trailers::Rules;
 
@@ -21,8 +21,7 @@ impl TrailerFormat {
     /// `options` is what follows the colon. `None` if one is unknown.
     pub fn parse(options: &[u8]) -> Option<Self> {
         let mut format = Self::default();
-        for option in options.split_str(",").filter(|option| !option.is_empty()) {
-            let (name, value) = option.split_once_str("=").map_or((option, None), |(name, value)| (name, Some(value)));
+        for (name, value) in settings(options) {
             let flag = || parse_bool(name, value.map(<[u8]>::as_bstr)).ok();
             match name {
                 b"key" => {

@@ -8,6 +8,7 @@ use gix::revision::plumbing::describe as search;
 
 use crate::base::Result;
 use crate::git::args::{Args, Grammar};
+use crate::git::config::parse_bool;
 use crate::git::objects::Kind;
 use crate::git::{ObjectId, Repo};
 
@@ -36,6 +37,17 @@ pub struct DescribeOptions<'a> {
 
 impl<'a> DescribeOptions<'a> {
     pub const GRAMMAR: &'static str = "all tags long first-parent abbrev=? exact-match candidates= match= exclude=";
+
+    /// The option that a setting of `%(describe:…)` stands for.
+    pub fn word(setting: &[u8]) -> Option<BString> {
+        match setting.split_once_str("=").unwrap_or((setting, b"true")) {
+            (b"tags", on) => {
+                Some(if parse_bool("tags", Some(on.as_bstr())).ok()? { "--tags" } else { "--no-tags" }.into())
+            }
+            (b"abbrev" | b"match" | b"exclude", _) if setting.contains(&b'=') => Some(cat!("--", setting)),
+            _ => None,
+        }
+    }
 
     pub fn read(repo: &Repo, args: &'a Args) -> Result<Self> {
         let digits = repo.asked_digits(args)?.map_or_else(|| repo.abbreviation_length(), Ok)?;

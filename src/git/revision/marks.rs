@@ -5,6 +5,7 @@ use bstr::{BStr, BString, ByteSlice};
 use super::{Miss, map_refspec, number};
 use crate::base::Result;
 use crate::git::date::{self, Clock};
+use crate::git::remotes::refspec_sides;
 use crate::git::repo::reflog::LogEntry;
 use crate::git::{ObjectId, Repo};
 
@@ -91,7 +92,7 @@ impl Repo {
         let mut refspecs = self.config.all(cat!("remote.", remote, ".push")).map(|entry| entry.text()).peekable();
         if refspecs.peek().is_some() {
             let mapped = refspecs.find_map(|refspec| {
-                let (from, to) = refspec.strip_prefix(b"+").unwrap_or(refspec).split_once_str(":")?;
+                let (from, to) = refspec_sides(refspec)?;
                 map_refspec(from, to, &full)
             });
             return tracking(

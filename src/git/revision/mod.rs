@@ -14,7 +14,7 @@ mod search;
 pub use descent::{Descents, Lenders};
 pub use describe::{DescribeOptions, Describer};
 pub use names::{RULES, map_refspec};
-pub use range::split_range;
+pub use range::{Relatives, split_range};
 pub use ref_set::RefSet;
 pub use resolve::Miss;
 

@@ -6,6 +6,7 @@ use bstr::{BStr, BString, ByteSlice};
 
 use crate::base::Result;
 use crate::git::args::Args;
+use crate::git::remotes::refspec_sides;
 use crate::git::repo::get_or_try;
 use crate::git::{ObjectId, Repo};
 
@@ -69,7 +70,7 @@ impl Repo {
     /// The ref that stands here for a remote's ref.
     pub fn tracking_ref(&self, remote: &[u8], name: &[u8]) -> Option<BString> {
         self.config.all(cat!("remote.", remote, ".fetch")).find_map(|entry| {
-            let (from, to) = entry.text().strip_prefix(b"+").unwrap_or(entry.text()).split_once_str(":")?;
+            let (from, to) = refspec_sides(entry.text())?;
             map_refspec(from, to, name)
         })
     }

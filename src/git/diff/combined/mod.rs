@@ -8,6 +8,7 @@ use std::io::Write;
 use bstr::BString;
 
 use self::table::{Parents, Table};
+use super::drivers::starts_name;
 use super::lines::is_space;
 use super::print::{Printer, split_ending};
 use super::{Abbrev, Change, Folders, Options, Place, Side};
@@ -202,8 +203,7 @@ fn hunks(printer: &mut Printer, table: &Table) -> Result {
     for hunk in table.hunks() {
         put!(printer.out, palette.range, table.header(&hunk, bare))?;
         let mut passed = table.rows[above..hunk.start].iter().rev().filter_map(|row| row.text);
-        let heading =
-            passed.find(|line| line.first().is_some_and(|byte| byte.is_ascii_alphabetic() || b"_$".contains(byte)));
+        let heading = passed.find(|line| starts_name(line));
         let heading = heading.map_or(&b""[..], |line| &line[..line.len().min(MAX_HEADING)]);
         // Git leaves out the heading's last character.
         if let Some(last @ 1..) = heading.iter().rposition(|byte| !is_space(*byte)) {

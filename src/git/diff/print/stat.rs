@@ -10,7 +10,7 @@ use crate::git::Mode;
 use crate::git::diff::Change;
 use crate::git::diff::hunks::Comparison;
 use crate::git::diff::options::StatLayout;
-use crate::git::pretty::width;
+use crate::git::pretty::{terminal_width, width};
 
 /// What a line takes up besides its name, number and graph.
 const FRAME: usize = 6;
@@ -181,10 +181,8 @@ impl Printer<'_> {
     }
 
     fn line_width(&self) -> usize {
-        let columns = self.repo.call.var("COLUMNS").and_then(|columns| columns.to_str().ok()?.parse::<u16>().ok());
         match self.options.stat.width {
-            None => usize::from(columns.filter(|columns| *columns > 0).unwrap_or(80))
-                .saturating_sub(width(&self.out.prefix)),
+            None => terminal_width(&self.repo.call).saturating_sub(width(&self.out.prefix)),
             Some(0) => 80,
             Some(width) => width,
         }

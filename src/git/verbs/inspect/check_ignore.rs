@@ -11,7 +11,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::index::Index;
 use crate::git::verbs::{Route, Verb};
 use crate::git::worktree::{Ignores, Rule};
-use crate::git::{Mode, Repo};
+use crate::git::{Mode, Repo, pathspec};
 
 pub const VERB: Verb = Verb {
     name: "check-ignore",
@@ -36,7 +36,7 @@ fn check(args: &Args) -> Result {
 /// The path from the top, once it has been seen to lie in this worktree proper.
 fn locate(repo: &Repo, index: &Index, typed: &[u8]) -> Result<BString> {
     if typed.is_empty() {
-        return Err(fatal!("empty string is not a valid pathspec").hint("use . to match all paths"));
+        return Err(pathspec::empty_word());
     }
     let path =
         typed.strip_prefix(b":/").map_or_else(|| repo.normalize(typed), |path| repo.normalize_from(b"", path))?;

@@ -11,7 +11,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::objects::Kind;
 use crate::git::objects::tree::{TreeEntry, check_depth};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, pathspec};
 
 pub const VERB: Verb = Verb {
     name: "ls-tree",
@@ -83,7 +83,7 @@ fn format(args: &Args) -> Result<&[u8]> {
 /// The paths that were asked for. Unlike pathspecs, they have no wildcards, and `folder/` means its contents.
 fn wanted_paths(repo: &Repo, prefix: &[u8], words: &[&bstr::BStr]) -> Result<Vec<BString>> {
     let path = |word: &[u8]| match word {
-        [] => Err(fatal!("empty string is not a valid pathspec").hint("use . to match all paths")),
+        [] => Err(pathspec::empty_word()),
         [b':', b'/', rest @ ..] => repo.normalize_from(b"", rest),
         [b':', b'(' | b'!' | b'^', ..] => Err(fatal!("ls-tree takes plain paths, with no pathspec magic but ':/'")),
         _ => repo.normalize_from(prefix, word),

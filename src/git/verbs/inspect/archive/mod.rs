@@ -10,9 +10,10 @@ use flate2::write::GzEncoder;
 use gix::attrs::State;
 
 use self::tar::Tar;
+use crate::base::bytes::folders;
 use crate::base::{Error, Result};
 use crate::git::args::{Args, Grammar};
-use crate::git::date::{self, Clock};
+use crate::git::date::parse_or_now;
 use crate::git::index::{Entry, Index};
 use crate::git::objects::Kind;
 
@@ -58,7 +59,7 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     let attributes =
         if args.flag("worktree-attributes") { repo.attributes()? } else { Attributes::of_index(repo, &index)?.into() };
     let time = match (args.value("mtime"), commit) {
-        (Some(text), _) => date::parse_loose(text, &Clock::of(&repo.call)).unwrap_or(repo.call.now),
+        (Some(text), _) => parse_or_now(text, &repo.call),
         (None, Some(commit)) => repo.commit(commit)?.committer.time.seconds,
         (None, None) => repo.call.now,
     };
@@ -108,7 +109,7 @@ impl Export<'_> {
         }
         let mut previous: &[u8] = &self.repo.prefix;
         for entry in &self.files {
-            let folders: Vec<&[u8]> = entry.path.find_iter("/").map(|slash| &entry.path[..=slash]).collect();
+            let folders: Vec<&[u8]> = folders(&entry.path).collect();
             if folders
                 .iter()
                 .try_fold(false, |any, folder| Ok::<_, Error>(any || self.has(folder, "export-ignore")?))?

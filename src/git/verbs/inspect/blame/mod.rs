@@ -171,7 +171,7 @@ fn run(repo: &Repo, args: &Args, annotate: bool, out: &mut dyn Write) -> Result<
         ignored: ignored_commits(repo, args)?,
     };
     let tracer =
-        Tracer { repo, limits, rules: rules(repo, args)?, reach: Reach::read(args)?, text: &text, lines: &lines };
+        Tracer { repo, limits, rules: rules(repo, args)?, reach: Reach::read(args), text: &text, lines: &lines };
     let findings = tracer.trace(start, chosen_lines(repo, &path, &lines, &args.values("L"))?)?;
     let report = Report::new(repo, &findings, &lines)?;
     if args.flag("incremental") {

@@ -19,14 +19,14 @@ pub struct Reach {
 }
 
 impl Reach {
-    pub fn read(args: &Args) -> Result<Self> {
+    pub fn read(args: &Args) -> Self {
         let threshold = |name, usual| {
             let given = args.values(name).pop().and_then(|digits| digits.to_string().parse().ok());
             given.filter(|number| *number > 0).unwrap_or(usual)
         };
         let copy_level = args.count("C");
         let moved = (args.flag("M") || copy_level > 0).then(|| threshold("M", 20));
-        Ok(Self { moved, copied: threshold("C", 40), copy_level })
+        Self { moved, copied: threshold("C", 40), copy_level }
     }
 }
 

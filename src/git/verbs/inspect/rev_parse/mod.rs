@@ -13,7 +13,7 @@ use self::printer::{Hidden, Naming, Printer, Revision};
 use crate::base::bytes::of_path;
 use crate::base::{Error, Result, status};
 use crate::git::args::{Args, Grammar};
-use crate::git::date::{self, Clock};
+use crate::git::date::parse_or_now;
 use crate::git::repo::Location;
 use crate::git::revision::{Miss, RefSet};
 use crate::git::verbs::{Route, Verb};
@@ -265,7 +265,7 @@ impl<'a> Parser<'a> {
 
     fn printing_option(&mut self, word: &BStr, name: &[u8], value: Option<&[u8]>) -> Result {
         let repo = self.repo;
-        let time = |date: &[u8]| date::parse_loose(date, &Clock::of(&repo.call)).unwrap_or(repo.call.now);
+        let time = |date: &[u8]| parse_or_now(date, &repo.call);
         match (name, value) {
             (b"--all", None) | (b"--glob", Some(_)) => self.refs("", value),
             (b"--branches", _) => self.refs("refs/heads/", value),

@@ -1,12 +1,10 @@
 //! Words that stand for several revisions.
 
-use bstr::ByteSlice;
-
 use super::printer::Revision;
 use crate::base::Result;
 use crate::git::Repo;
 use crate::git::objects::Kind;
-use crate::git::revision::split_range;
+use crate::git::revision::{Relatives, split_range};
 
 /// `None` unless `word` is a range or names a commit's parents.
 pub fn several(repo: &Repo, word: &[u8]) -> Result<Option<Vec<Revision>>> {
@@ -28,20 +26,8 @@ fn between(repo: &Repo, word: &[u8]) -> Result<Option<Vec<Revision>>> {
 
 /// `A^@`, `A^!` and `A^-N`.
 fn parents(repo: &Repo, word: &[u8]) -> Result<Option<Vec<Revision>>> {
-    let Some((name, suffix)) = word.rsplit_once_str("^") else { return Ok(None) };
-    let only = match suffix {
-        b"@" | b"!" => None,
-        b"-" => Some(1),
-        [b'-', digits @ ..] => Some(digits.to_str_lossy().parse().unwrap_or(0)),
-        _ => return Ok(None),
-    };
-    let Some(commit) = repo.resolve_as(name, Kind::Commit)? else { return Ok(None) };
-    let parents = repo.commit(commit)?.parents;
-    if only.is_some_and(|only| !(1..=parents.len()).contains(&only)) {
-        return Ok(None);
-    }
-    let itself = repo.resolve_preferring(name, Some(Kind::Commit))?.filter(|_| suffix != b"@");
-    let chosen = (1..).zip(parents).filter(|(nth, _)| only.is_none_or(|only| only == *nth));
-    let parents = chosen.map(|(nth, id)| Revision::new(id, cat!(name, format!("^{nth}")), itself.is_some()));
+    let Some(Relatives { name, itself, parents }) = repo.relatives(word)? else { return Ok(None) };
+    let parents =
+        parents.into_iter().map(|(nth, id)| Revision::new(id, cat!(name, format!("^{nth}")), itself.is_some()));
     Ok(Some(itself.map(|id| Revision::new(id, name, false)).into_iter().chain(parents).collect()))
 }

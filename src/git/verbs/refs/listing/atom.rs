@@ -6,6 +6,7 @@ use crate::base::Result;
 use crate::git::date::DateFormat;
 use crate::git::objects::Kind;
 use crate::git::pretty::TrailerFormat;
+use crate::git::revision::DescribeOptions;
 use crate::git::{ObjectId, Repo};
 
 #[derive(Clone, Copy)]
@@ -160,15 +161,8 @@ fn person(repo: &Repo, name: &[u8], options: &[u8]) -> Result<Option<Field>> {
 }
 
 fn describe(options: &[u8]) -> Option<Field> {
-    let word = |option: &[u8]| match option.split_once_str("=").unwrap_or((option, b"true")) {
-        (b"tags", on) => {
-            let on = crate::git::config::parse_bool("tags", Some(on.as_bstr())).ok()?;
-            Some(if on { "--tags" } else { "--no-tags" }.into())
-        }
-        (b"abbrev" | b"match" | b"exclude", _) if option.contains(&b'=') => Some(cat!("--", option)),
-        _ => None,
-    };
-    options.split_str(",").filter(|_| !options.is_empty()).map(word).collect::<Option<_>>().map(Field::Describe)
+    let words = options.split_str(",").filter(|_| !options.is_empty()).map(DescribeOptions::word);
+    words.collect::<Option<_>>().map(Field::Describe)
 }
 
 fn field(repo: &Repo, name: &[u8], options: &[u8]) -> Result<Option<Field>> {
