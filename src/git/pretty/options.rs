@@ -92,7 +92,7 @@ impl Options {
                     self.date_was_given = true;
                 }
                 ("abbrev", _) if negated => self.abbreviation = Some(usize::MAX),
-                ("abbrev", _) => self.abbreviation = value.map(|digits| number(digits).unwrap_or(0)),
+                ("abbrev", _) => self.abbreviation = value.map(|digits| digits.to_str_lossy().parse().unwrap_or(0)),
                 ("abbrev-commit", _) => (self.abbreviate_commit, asked_to_abbreviate) = (!negated, true),
                 ("encoding", Some(label)) => self.encoding = label.into(),
                 ("expand-tabs", _) if negated => self.tab_width = Some(0),
@@ -103,6 +103,8 @@ impl Options {
                 }
                 ("decorate-refs", Some(pattern)) => self.decoration_filter.only.push(pattern.into()),
                 ("decorate-refs-exclude", Some(pattern)) => self.decoration_filter.never.push(pattern.into()),
+                ("decorate-refs", None) => self.decoration_filter.only.clear(),
+                ("decorate-refs-exclude", None) => self.decoration_filter.never.clear(),
                 ("clear-decorations", _) => self.decoration_filter.clear(),
                 ("mailmap", _) => self.mailmap = !negated,
                 _ => {}

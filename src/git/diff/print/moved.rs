@@ -81,7 +81,14 @@ impl Moves {
                 let pairs = lines[at..].iter().zip(&lines[*place..]);
                 pairs.take_while(|(one, other)| one.0 == sign && other.0 == opposite && one.1 == other.1).count()
             };
-            let length = places.get(&(opposite, number)).into_iter().flatten().map(run).max().unwrap_or(0);
+            let length = places
+                .get(&(opposite, number))
+                .filter(|_| sign != b' ')
+                .into_iter()
+                .flatten()
+                .map(run)
+                .max()
+                .unwrap_or(0);
             let substance: usize = lines[at..at + length].iter().map(|line| line.2).sum();
             if length == 0 || (substance < LEAST_SUBSTANCE && style != MoveStyle::Plain) {
                 marks.push(None);

@@ -57,7 +57,9 @@ impl Reader<'_> {
     fn first(&self, from: usize, sought: &[u8], fits: impl Fn(&[u8]) -> bool) -> Result<usize> {
         let found =
             (from..self.lines.len()).find(|at| fits(self.lines[*at].strip_suffix(b"\n").unwrap_or(self.lines[*at])));
-        found.ok_or_else(|| fatal!("-L parameter '{}' starting at line {}: no match", sought.as_bstr(), from + 1))
+        found.ok_or_else(|| {
+            fatal!("-L parameter '{}' starting at line {}: no match", sought.as_bstr(), from.saturating_add(1))
+        })
     }
 
     /// Reads a line number or `/REGEX/` from the front of `text`, and gives what follows it.

@@ -164,7 +164,7 @@ fn run(repo: &Repo, args: &Args, annotate: bool, out: &mut dyn Write) -> Result<
     let lines = lines::split(&text);
     let limits = Limits {
         within: (!hidden.is_empty()).then(|| repo.range(&[base], &hidden).map(HashSet::from_iter)).transpose()?,
-        since: args.value("since").and_then(|text| date::parse_loose(text, &Clock::of(&repo.call))),
+        since: args.value("since").map(|text| date::parse_or_now(text, &repo.call)),
         root_is_boundary: !args.toggle("root").unwrap_or(repo.config.bool_or("blame.showRoot", false)?),
         first_parent: args.flag("first-parent"),
         follow_renames: args.toggle("follow") != Some(false),

@@ -126,6 +126,8 @@ fn selection(repo: &Repo, args: &Args, paths: &[&BStr]) -> Result<Selection> {
 fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     args.exclusive(&["no-index", "untracked", "cached"])?;
     args.exclusive(&["untracked", "recurse-submodules"])?;
+    // The count is only checked: it has no bearing on what is found.
+    args.number::<usize>("threads")?;
     let (no_index, cached) = (args.flag("no-index"), args.flag("cached"));
     let on_disk = no_index || args.flag("untracked");
     if !on_disk && args.toggle("exclude-standard").is_some() {

@@ -4,7 +4,7 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::show::{self, section};
 use super::{key, tracking_folder};
-use crate::base::{Bytes, Result};
+use crate::base::{Bytes, Error, Result};
 use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::plan::Planner;
@@ -30,6 +30,9 @@ fn stale(repo: &Repo, remote: &Remote, offered: &Advertisement) -> Result<Vec<BS
 }
 
 fn prune(planner: &mut Planner, args: &Args) -> Result {
+    if args.operands().is_empty() {
+        return Err(Error::usage("usage: git remote prune [--dry-run] NAME..."));
+    }
     for name in args.operands() {
         let (remote, offered) = ask(planner, name)?;
         let stale = stale(&planner.repo, &remote, &offered)?;
