@@ -267,6 +267,15 @@ impl Args {
         }
     }
 
+    /// Refuses the negation of any of `names`, which are set apart by spaces and have no opposite.
+    pub fn refuse_negated(&self, names: &str) -> Result {
+        let listed = |name| names.split_ascii_whitespace().any(|listed| listed == name);
+        match self.options().find(|(name, negated, _)| *negated && listed(*name)) {
+            Some((name, ..)) => Err(Error::usage(format!("option '--{name}' cannot be negated")).hint("leave it out")),
+            None => Ok(()),
+        }
+    }
+
     /// The operands before `--`.
     pub fn leading(&self) -> Vec<&BStr> {
         let operands = self.items.iter().filter_map(|item| match item {

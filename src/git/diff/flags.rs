@@ -29,6 +29,12 @@ pub const OPTIONS: &str = "p,u,patch s,no-patch U,unified=? raw patch-with-raw p
 pub const REFUSED: (&str, &str) =
     ("B,break-rewrites=? output=", "a rewrite is shown as any other edit, and output goes only to standard output");
 
+const NO_OPPOSITE: &str = "unified raw patch-with-raw patch-with-stat name-only name-status stat stat-width \
+    stat-name-width stat-graph-width stat-count numstat shortstat dirstat cumulative dirstat-by-file summary check \
+    find-renames find-copies minimal patience histogram anchored ignore-all-space ignore-space-change \
+    ignore-space-at-eol ignore-cr-at-eol ignore-matching-lines word-diff word-diff-regex color-words no-prefix \
+    default-prefix ignore-submodules submodule diff-filter pickaxe-all pickaxe-regex find-object skip-to rotate-to";
+
 /// One option as it was given.
 #[derive(Clone, Copy)]
 struct Flag<'a> {
@@ -62,6 +68,7 @@ impl<'a> Flag<'a> {
 impl Options {
     /// Takes in those of `args` that are in [`OPTIONS`].
     pub fn read(&mut self, repo: &Repo, args: &Args) -> Result {
+        args.refuse_negated(NO_OPPOSITE)?;
         let mut quiet = false;
         for (name, negated, value) in args.options() {
             let flag = Flag { name, on: !negated, value };

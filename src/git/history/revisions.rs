@@ -9,6 +9,9 @@ use crate::git::pathspec::Pathspec;
 use crate::git::revision::{Relatives, split_range};
 use crate::git::{ObjectId, Repo};
 
+const NO_OPPOSITE: &str =
+    "all branches tags remotes glob exclude not stdin reflog merge ignore-missing single-worktree";
+
 /// An object that a walk starts from, or stops at.
 #[derive(Clone, Debug)]
 pub struct Tip {
@@ -49,6 +52,7 @@ impl Revisions {
 
     /// As [`Self::parse`], where the options that the grammars `anywhere` declare may also follow a path.
     pub fn parse_around(repo: &Repo, args: &Args, anywhere: &[&str]) -> Result<Self> {
+        args.refuse_negated(NO_OPPOSITE)?;
         let mut reader = Reader::new(repo);
         reader.skip_missing = args.options().any(|(name, ..)| name == "ignore-missing");
         reader.read(args, anywhere)?;

@@ -21,7 +21,10 @@ pub struct Search {
 
 impl Search {
     pub(super) fn read(repo: &Repo, args: &Args) -> Result<Self> {
-        let given = |wanted: &'static str| args.options().filter(move |(name, negated, _)| *name == wanted && !negated);
+        // Not `Args::values`, since some verbs that walk declare none of these.
+        let given = |wanted: &'static str| {
+            args.options().rev().filter(move |(name, ..)| *name == wanted).take_while(|(_, negated, _)| !negated)
+        };
         let chosen = args.options().rev().find_map(|(name, ..)| match name {
             "basic-regexp" => Some(Syntax::Basic),
             "extended-regexp" => Some(Syntax::Extended),

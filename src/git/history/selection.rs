@@ -10,6 +10,9 @@ use crate::git::date::parse_or_now;
 use crate::git::objects::Kind;
 use crate::git::{ObjectId, Repo};
 
+const NO_OPPOSITE: &str = "topo-order date-order author-date-order reverse left-only right-only cherry ancestry-path \
+    basic-regexp extended-regexp fixed-strings perl-regexp";
+
 /// The orders in which no parent comes before its children.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
@@ -83,6 +86,7 @@ impl Selection {
 
     /// Applies the options of [`Self::GRAMMAR`], and `--graph`, `--parents` and `--children`.
     pub fn read(mut self, repo: &Repo, args: &Args, revisions: &Revisions) -> Result<Self> {
+        args.refuse_negated(NO_OPPOSITE)?;
         let mut hidden = revisions.tips.iter().filter(|tip| tip.hidden).map(|tip| tip.place).peekable();
         for (place, item) in args.items.iter().enumerate() {
             if let Arg::Option { name, negated, value } = item {

@@ -10,6 +10,8 @@ use crate::git::args::Args;
 use crate::git::date::{DateFormat, Style};
 use crate::git::{Repo, config};
 
+const NO_OPPOSITE: &str = "pretty format oneline date relative-date encoding clear-decorations show-notes-by-default";
+
 #[derive(Clone)]
 pub struct Options {
     pub format: Format,
@@ -75,6 +77,7 @@ impl Options {
 
     /// Applies whichever of the options in both grammars were given.
     pub fn read(mut self, repo: &Repo, args: &Args) -> Result<Self> {
+        args.refuse_negated(NO_OPPOSITE)?;
         let config = &repo.config;
         if let Some(encoding) = config.string("i18n.logOutputEncoding").or(config.string("i18n.commitEncoding")) {
             self.encoding = encoding.into();

@@ -102,6 +102,7 @@ impl Settings {
         selection: &mut Selection,
         usual: Merges,
     ) -> Result<Self> {
+        args.refuse_negated("cc dd")?;
         let config = &repo.config;
         let mut diff = diff::Options::porcelain(repo)?;
         diff.read(repo, args)?;
