@@ -50,6 +50,26 @@ fn a_signature_that_is_asked_for_is_never_left_out() {
 }
 
 #[test]
+fn the_choice_to_sign_outlasts_a_stop() {
+    let rebase = "rebase -qf -x true HEAD~2";
+    let pick = "git reset -q --hard HEAD~2 && echo 3 >n && git add n &&
+        git commit -qm Clash && ! git cherry-pick -S two~ two && echo 1 >n && git add n && git cherry-pick --continue";
+    let cases = [
+        ("always = true", format!("git {rebase}"), "G\nG"),
+        ("always = true", format!("git {rebase} --no-gpg-sign"), "N\nN"),
+        ("always = false", format!("git {rebase} -S"), "G\nG"),
+        ("always = false", format!("git -c commit.gpgSign {rebase}"), "G\nG"),
+        ("always = false", pick.to_owned(), "G\nG"),
+    ];
+    for (setting, line, marks) in cases {
+        let scratch = signing("allow-all", setting);
+        scratch.real("for n in 1 2; do echo $n >n && git add n && git commit -qm $n; done && git branch two").ok();
+        scratch.run(&line).ok();
+        assert_eq!(scratch.real("git log -2 --format=%G?").ok(), marks, "{line}");
+    }
+}
+
+#[test]
 fn a_key_in_ssh_agent_signs_for_a_cell_and_is_asked_only_once() {
     // ECDSA signs at random, so a second signature would make another commit.
     let scratch = Scratch::with_policy("extends = 'review'\n[signing]\nkey = '~/key.pub'");

@@ -27,7 +27,8 @@ pub fn in_progress(repo: &Repo) -> Result<Ledger> {
 fn open(planner: &mut Planner) -> Result<Rebase<'_>> {
     let ledger = in_progress(&planner.repo)?;
     let lines = editing::parse(&planner.repo, ledger.text(TODO).unwrap_or_default(), ledger.has("done"))?;
-    Rebase::new(planner, Settings::read(&ledger)?, ledger, lines)
+    let settings = Settings::read(&planner.repo, &ledger)?;
+    Rebase::new(planner, settings, ledger, lines)
 }
 
 pub fn resume(planner: &mut Planner) -> Result {
@@ -68,7 +69,7 @@ pub fn after_exec(planner: &mut Planner, status: u32) -> Result {
 
 pub fn abort(planner: &mut Planner) -> Result {
     let ledger = in_progress(&planner.repo)?;
-    let Settings { branch, original, .. } = Settings::read(&ledger)?;
+    let Settings { branch, original, .. } = Settings::read(&planner.repo, &ledger)?;
     checkout::force(planner, planner.repo.commit(original)?.tree)?;
     let name = branch.clone().unwrap_or_else(|| original.to_string().into());
     let log = cat!(planner.reflog_action("rebase"), " (abort): returning to ", name);

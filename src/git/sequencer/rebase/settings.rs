@@ -3,11 +3,14 @@
 use bstr::BString;
 
 use crate::base::Result;
-use crate::git::ObjectId;
 use crate::git::message::Signing;
 use crate::git::sequencer::{Empty, Ledger};
+use crate::git::{ObjectId, Repo};
 
 const DETACHED: &str = "detached HEAD";
+const SIGNED: &str = "gpg_sign_opt";
+/// Git has no such file. It keeps `--no-gpg-sign` from being overruled after a stop by a policy that always signs.
+const UNSIGNED: &str = "no-gpg-sign";
 
 #[derive(Clone)]
 pub struct Settings {
@@ -48,7 +51,7 @@ impl Settings {
         self.force || self.sign_off || self.committer_date_is_author_date || self.reset_author_date
     }
 
-    pub(super) fn write(&self, ledger: &mut Ledger) {
+    pub(super) fn write(&self, repo: &Repo, ledger: &mut Ledger) -> Result {
         ledger.set("head-name", cat!(self.head_name(), "\n"));
         ledger.set_line("orig-head", self.original);
         ledger.set_line("onto", self.onto);
@@ -75,13 +78,22 @@ impl Settings {
             // Git reads the options only if a strategy is named.
             ledger.set_line("strategy", self.strategy.clone().unwrap_or("ort".into()));
         }
+        match self.signing {
+            Signing::Never => ledger.set(UNSIGNED, ""),
+            Signing::Configured if !repo.config.bool_or("commit.gpgSign", false)? => {}
+            Signing::Configured | Signing::Requested => ledger.set_line(SIGNED, "-S"),
+        }
+        Ok(())
     }
 
-    pub(super) fn read(ledger: &Ledger) -> Result<Self> {
+    pub(super) fn read(repo: &Repo, ledger: &Ledger) -> Result<Self> {
         let name = ledger.line("head-name").ok_or_else(|| ledger.damaged("head-name"))?;
         let options =
             ledger.words("strategy_opts")?.into_iter().map(|word| word.strip_prefix(b"--").unwrap_or(&word).into());
         let empty = [("keep_redundant_commits", Empty::Keep), ("drop_redundant_commits", Empty::Drop)];
+        // Had `commit.gpgSign` counted when the rebase began, that would have been noted.
+        let declined = ledger.has(UNSIGNED) || matches!(repo.config.bool("commit.gpgSign"), Ok(Some(true)));
+        let unasked = if declined { Signing::Never } else { Signing::Configured };
         Ok(Self {
             branch: name.starts_with(b"refs/").then(|| name.into()),
             original: ledger.required_id("orig-head")?,
@@ -96,7 +108,7 @@ impl Settings {
             reset_author_date: ledger.has("ignore_date"),
             reschedule_failed_exec: ledger.has("reschedule-failed-exec"),
             force: false,
-            signing: if ledger.has("gpg_sign_opt") { Signing::Requested } else { Signing::Never },
+            signing: if ledger.has(SIGNED) { Signing::Requested } else { unasked },
         })
     }
 }

@@ -72,7 +72,7 @@ impl Start {
         if self.stat {
             print_stat(planner, [base, Some(onto)], true)?;
         }
-        self.settings.write(&mut ledger);
+        self.settings.write(&planner.repo, &mut ledger)?;
         if self.onto_name.is_none() {
             ledger.set_line("squash-onto", onto);
         }

@@ -23,7 +23,7 @@ pub struct Settings {
     pub strategy: Option<BString>,
     pub strategy_options: Vec<BString>,
     pub cleanup: Option<BString>,
-    /// Git keeps neither of these two across a stop.
+    /// Git does not keep this across a stop.
     pub reference: bool,
     pub signing: Signing,
 }
@@ -44,6 +44,7 @@ impl Settings {
             switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| (name, "true".into())).collect();
         values.extend(self.edit.map(|edit| ("edit", edit.to_string().into())));
         values.extend(self.mainline.map(|number| ("mainline", number.to_string().into())));
+        values.extend((self.signing == Signing::Requested).then(|| ("gpg-sign", BString::default())));
         // Each of these has been checked to be a plain word, which needs no quotes.
         values.extend(self.strategy.clone().map(|name| ("strategy", name)));
         values.extend(self.strategy_options.iter().map(|option| ("strategy-option", option.clone())));
@@ -71,6 +72,7 @@ impl Settings {
                 b"strategy-option" => self.strategy_options.extend(value),
                 b"default-msg-cleanup" => self.cleanup = value,
                 b"gpg-sign" if self.signing == Signing::Never => {}
+                b"gpg-sign" => self.signing = Signing::Requested,
                 b"allow-rerere-auto" if !is_on()? => {}
                 _ => {
                     return Err(
