@@ -10,7 +10,7 @@ use crate::base::Result;
 use crate::git::args::{Args, Grammar};
 use crate::git::config::parse_bool;
 use crate::git::plan::Planner;
-use crate::git::remote::{Advertisement, Depth, Refspec, Remote, Service};
+use crate::git::remote::{Advertisement, Depth, Refspec, Remote, Service, display_url};
 use crate::git::verbs::{Route, Verb};
 
 /// Those that `pull` takes too. Progress is shown on a terminal in any case, and no maintenance is ever run.
@@ -50,10 +50,10 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
         args,
     };
     let operands = args.operands();
-    if !args.flag("multiple") {
-        return fetch.run(planner, &operands).map(drop);
+    if args.flag("multiple") && !args.flag("all") && !operands.is_empty() {
+        return fetch.each(planner, &operands, true).map(drop);
     }
-    operands.iter().enumerate().try_for_each(|(at, name)| fetch.one(planner, name, &[], at > 0).map(drop))
+    fetch.run(planner, &operands).map(drop)
 }
 
 /// `--depth` and its kin, which `clone` takes too.
@@ -84,18 +84,28 @@ impl<'a> Fetch<'a> {
                 names.retain(|name| {
                     !repo.config.bool_or(cat!("remote.", name, ".skipFetchAll"), false).unwrap_or(false)
                 });
-                let mut heads = Vec::new();
-                for (at, name) in names.iter().enumerate() {
-                    if names.len() > 1 && !self.args.flag("quiet") {
-                        put!(planner.out, "Fetching ", name, "\n")?;
-                    }
-                    heads.extend(self.one(planner, name, &[], at > 0)?);
-                }
-                Ok(heads)
+                self.each(planner, &names, names.len() > 1)
             }
             None if repo.remotes().is_empty() && repo.default_remote()? == "origin" => Ok(Vec::new()),
             None => self.one(planner, &planner.repo.default_remote()?, &[], false),
         }
+    }
+
+    /// Fetches from several remotes, and with `announce`, names each.
+    fn each(
+        &self,
+        planner: &mut Planner,
+        names: &[impl AsRef<[u8]>],
+        announce: bool,
+    ) -> Result<Vec<(Mapping, BString)>> {
+        let mut heads = Vec::new();
+        for (at, name) in names.iter().enumerate() {
+            if announce && !self.args.flag("quiet") {
+                put!(planner.out, "Fetching ", display_url(name.as_ref()), "\n")?;
+            }
+            heads.extend(self.one(planner, name.as_ref(), &[], at > 0)?);
+        }
+        Ok(heads)
     }
 
     fn depth(&self, planner: &Planner) -> Result<Depth> {
@@ -217,10 +227,7 @@ impl<'a> Fetch<'a> {
 
 /// The command's own words, unless the caller has named the action.
 pub fn reflog_action(planner: &Planner) -> BString {
-    planner.reflog_action(bstr::join(
-        " ",
-        planner.repo.call.words.iter().map(|word| crate::git::remote::display_url(word)),
-    ))
+    planner.reflog_action(bstr::join(" ", planner.repo.call.words.iter().map(|word| display_url(word))))
 }
 
 /// `tag NAME` is short for a refspec.

@@ -107,6 +107,9 @@ fn integrate(planner: &mut Planner, args: &Args, heads: &[ObjectId], rebase: Reb
             .hint("name a remote and a branch, or set one with `git branch --set-upstream-to`"));
     };
     let Some(head) = repo.head()?.id else {
+        if heads.len() > 1 {
+            return Err(fatal!("Cannot merge multiple branches into empty head.").hint("pull one of them first"));
+        }
         checkout::switch(planner, planner.repo.objects.empty_tree(), planner.repo.commit(first)?.tree, "merge")?;
         return planner.update_ref(b"HEAD", first, b"initial pull");
     };

@@ -107,8 +107,9 @@ fn start(planner: &mut Planner, words: &[BString]) -> Result {
             None => break,
         }
     }
-    let paths =
-        &words[words.len() - (args.operands().len() - commits.len()) - usize::from(args.after_dashes.is_some())..];
+    let dashes = args.after_dashes.is_some().then(|| BString::from("--"));
+    let named = args.operands().into_iter().skip(commits.len()).map(BString::from);
+    let paths: Vec<BString> = dashes.into_iter().chain(named).collect();
     let checks_out = !args.flag("no-checkout") && repo.location.work_dir.is_some();
     let origin = match (origin(repo)?, repo.head()?.short_branch()) {
         (Some(origin), _) if checks_out => go_back(planner, &origin).map(|()| origin)?,
@@ -118,7 +119,7 @@ fn start(planner: &mut Planner, words: &[BString]) -> Result {
     };
     state::clear(planner)?;
     planner.write_git_file(state::START, cat!(origin, "\n"))?;
-    planner.write_git_file(state::NAMES, cat!(state::quote_words(paths), "\n"))?;
+    planner.write_git_file(state::NAMES, cat!(state::quote_words(&paths), "\n"))?;
     if args.flag("first-parent") {
         planner.write_git_file(state::FIRST_PARENT, "\n")?;
     }
