@@ -29,6 +29,7 @@ fn refusals_name_the_cause_and_change_nothing() {
         ("touch .git/refs/heads/main.lock", commit, 128, "main.lock': File exists"),
         ("echo junk >.git/refs/heads/main", commit, 128, "ref 'refs/heads/main' is broken"),
         ("echo '[oops' >>.git/config", commit, 128, "bad config line"),
+        ("seq -f '[include]path=absent%g' 1000 >>.git/config", commit, 128, "more than 1000 files"),
         (
             "git config core.repositoryFormatVersion 1 && printf '[extensions]\\nrefStorage=reftable\\n' >>.git/config",
             commit,

@@ -15,6 +15,8 @@ use crate::git::repo::Location;
 use crate::sys;
 
 const MAX_INCLUDE_DEPTH: usize = 10;
+/// A few files that each include the next many times over would otherwise be read billions of times.
+const MAX_FILES: usize = 1000;
 
 /// The user's files, in the order that they are read.
 pub fn global_files(call: &Invocation) -> Vec<PathBuf> {
@@ -134,6 +136,10 @@ impl Loader<'_> {
     fn file(&mut self, scope: Scope, path: &Path, depth: usize) -> Result {
         if depth > MAX_INCLUDE_DEPTH {
             return Err(fatal!("config includes nest too deep at '{}'", path.display()).hint("look for a cycle"));
+        }
+        if self.config.files.len() >= MAX_FILES {
+            return Err(fatal!("the config includes more than {MAX_FILES} files")
+                .hint("look for one that is included over and over"));
         }
         self.config.files.push((scope, path.to_owned()));
         let read = if scope.is_repository() { Invocation::read_repository_file } else { Invocation::read_file };

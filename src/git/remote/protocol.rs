@@ -131,7 +131,10 @@ impl<'a> Session<'a> {
                 continue;
             }
             let (line, offered) = line.split_once_str("\0").unwrap_or((line, b""));
-            capabilities.extend(offered.split_str(" ").filter(|word| !word.is_empty()).map(BString::from));
+            // Only the first list counts, as in Git, so that a server can't make it grow without end.
+            if capabilities.is_empty() {
+                capabilities.extend(offered.split_str(" ").filter(|word| !word.is_empty()).map(BString::from));
+            }
             let (id, name) = line.split_once_str(" ").ok_or_else(|| garbled("a line that is no ref"))?;
             if matches!(id, b"shallow" | b"version") || matches!(name, b"capabilities^{}" | b".have") {
                 continue;
@@ -144,9 +147,7 @@ impl<'a> Session<'a> {
         let head =
             capabilities.iter().find_map(|word| word.strip_prefix(b"symref=HEAD:")).map(checked_name).transpose()?;
         let sha256 = capabilities.iter().any(|word| word == "object-format=sha256");
-        if refs.values().any(|found| [found.id.0, found.target()].iter().any(|id| id.kind() != hash_kind(sha256))) {
-            return Err(garbled("object ids of another hash function"));
-        }
+        check_hash(refs.values().flat_map(|found| [found.id.0, found.target()]), sha256)?;
         Ok(Self {
             access,
             channel,
@@ -217,6 +218,7 @@ impl<'a> Session<'a> {
                 _ => return Err(garbled("no shallow list")),
             }
         }
+        check_hash(boundary.shallow.iter().chain(&boundary.unshallow).map(|id| id.0), self.advertisement.sha256)?;
         let mut meter = Meter { access: self.access, bytes: 0 };
         let acknowledges =
             |line: &[u8]| if line == b"NAK" || line.starts_with(b"ACK ") { Ok(()) } else { Err(garbled("no pack")) };
@@ -288,6 +290,14 @@ impl<'a> Session<'a> {
         // A porcelain push prints these on standard output, which nothing else escapes.
         refused.values_mut().for_each(|why| *why = text::line(&*why).into());
         Ok(Sent::Report(super::push::Report { refused, messages }))
+    }
+}
+
+fn check_hash(mut ids: impl Iterator<Item = ObjectId>, sha256: bool) -> Result {
+    if ids.all(|id| id.kind() == hash_kind(sha256)) {
+        Ok(())
+    } else {
+        Err(garbled("object ids of another hash function"))
     }
 }
 
