@@ -51,6 +51,11 @@ pub fn tidy(text: &[u8]) -> BString {
     text[start..=end].iter().copied().filter(|byte| !b"\n<>\0".contains(byte)).collect()
 }
 
+/// The time of the call, in the caller's zone.
+pub fn now(call: &Invocation) -> Time {
+    Time::new(call.now, Clock::of(call).offset_at(call.now))
+}
+
 /// A date as `GIT_AUTHOR_DATE` or a mail's header gives it.
 pub fn parse_date(call: &Invocation, text: &BStr) -> Result<Time> {
     date::parse_exact(text, &Clock::of(call)).ok_or_else(|| fatal!("invalid date format: {text}"))
@@ -71,7 +76,7 @@ impl Repo {
         let email = field("email").or(self.call.filled("EMAIL"));
         let time = match self.call.filled(&format!("{variable}_DATE")) {
             Some(date) => parse_date(&self.call, date)?,
-            None => Time::new(self.call.now, Clock::of(&self.call).offset_at(self.call.now)),
+            None => now(&self.call),
         };
         Ok(Signature { name: tidy(field("name").unwrap_or_default()), email: tidy(email.unwrap_or_default()), time })
     }

@@ -6,7 +6,6 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::Repo;
 use super::config::{self, split_key};
-
 use super::pathspec::Pathspec;
 use super::status::{self, Status, Untracked};
 use crate::base::Result;
@@ -65,8 +64,7 @@ impl Modules {
     /// What is set for this one submodule, in the config or else in the file.
     pub fn ignore(&self, repo: &Repo, path: &[u8]) -> Result<Option<Ignore>> {
         let Some(key) = self.name(path).map(|name| cat!("submodule.", name, ".ignore")) else { return Ok(None) };
-        let shipped =
-            self.0.iter().rfind(|(found, _)| *found == key).and_then(|(_, value)| Ignore::parse(value.as_ref()?).ok());
+        let shipped = self.value(&key).and_then(|word| Ignore::parse(word).ok());
         repo.config.string(&key).map_or(Ok(shipped), |word| Ignore::parse(word).map(Some))
     }
 }

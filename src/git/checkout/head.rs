@@ -41,7 +41,14 @@ impl Destination {
     }
 
     pub fn tree(&self, repo: &Repo) -> Result<ObjectId> {
-        self.commit.map_or(Ok(repo.objects.empty_tree()), |id| Ok(repo.commit(id)?.tree))
+        repo.tree_or_empty(self.commit)
+    }
+}
+
+impl Repo {
+    /// The commit's tree, or with no commit, the empty one.
+    pub fn tree_or_empty(&self, commit: Option<ObjectId>) -> Result<ObjectId> {
+        commit.map_or(Ok(self.objects.empty_tree()), |id| Ok(self.commit(id)?.tree))
     }
 }
 

@@ -20,8 +20,7 @@ pub fn clear_merge(planner: &mut Planner) -> Result {
     ["MERGE_HEAD", "MERGE_RR", "MERGE_MSG", "MERGE_MODE"].iter().try_for_each(|name| planner.remove_git_file(name))?;
     forget(planner, "AUTO_MERGE")?;
     if let Some(autostash) = planner.repo.ref_id("MERGE_AUTOSTASH")? {
-        stash::store(planner, autostash, b"autostash")?;
-        put!(planner.err, "Autostash exists; creating a new stash entry.\nYour changes are safe in the stash.\n")?;
+        stash::keep_autostash(planner, autostash)?;
         forget(planner, "MERGE_AUTOSTASH")?;
     }
     Ok(())

@@ -5,16 +5,11 @@ use gix::date::Time;
 
 use super::Ledger;
 use crate::base::Result;
-use crate::git::date::Clock;
 use crate::git::identity::Signature;
-use crate::git::{Repo, quote};
+use crate::git::quote;
 
 const FILE: &str = "author-script";
 pub const VARIABLES: [&str; 3] = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
-
-pub fn now(repo: &Repo) -> Time {
-    Time::new(repo.call.now, Clock::of(&repo.call).offset_at(repo.call.now))
-}
 
 /// As `GIT_AUTHOR_DATE` takes it.
 pub fn date(time: Time) -> BString {

@@ -49,11 +49,9 @@ pub fn reset_merge(planner: &mut Planner, commit: ObjectId, name: &str) -> Resul
 /// Prints the files and line counts by which two commits differ, and with `summary`, what was created or renamed.
 pub fn print_stat(planner: &mut Planner, [old, new]: [Option<ObjectId>; 2], summary: bool) -> Result {
     let repo = &planner.repo;
-    let tree =
-        |id: Option<ObjectId>| id.map_or(Ok(repo.objects.empty_tree()), |id| repo.commit(id).map(|commit| commit.tree));
     let mut options = diff::Options::porcelain(repo)?;
     (options.show, options.renames) = (Show { stat: true, summary, ..Show::default() }, Detect::Renames);
-    let changes = options.trees(repo, tree(old)?, tree(new)?, &Pathspec::default())?;
+    let changes = options.trees(repo, repo.tree_or_empty(old)?, repo.tree_or_empty(new)?, &Pathspec::default())?;
     options.print(repo, &changes, b"", &mut planner.out).map(drop)
 }
 

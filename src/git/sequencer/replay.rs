@@ -90,19 +90,15 @@ impl Replay {
         Ok(format!("{}... {}", repo.abbreviate(self.id)?, self.title().as_bstr()))
     }
 
-    fn parent_tree(&self, repo: &Repo) -> Result<ObjectId> {
-        self.parent.map_or(Ok(repo.objects.empty_tree()), |id| Ok(repo.commit(id)?.tree))
-    }
-
     pub fn changes_nothing(&self, repo: &Repo) -> Result<bool> {
-        Ok(self.parent_tree(repo)? == self.commit.tree)
+        Ok(repo.tree_or_empty(self.parent)? == self.commit.tree)
     }
 
     /// The commit's tree and its parent's, each with its label.
     fn ends(&self, repo: &Repo) -> Result<[(ObjectId, BString); 2]> {
         let label = cat!(repo.abbreviate(self.id)?, " (", self.title(), ")");
         let parent_label = if self.parent.is_some() { cat!("parent of ", label) } else { "(empty tree)".into() };
-        Ok([(self.commit.tree, label), (self.parent_tree(repo)?, parent_label)])
+        Ok([(self.commit.tree, label), (repo.tree_or_empty(self.parent)?, parent_label)])
     }
 
     pub fn apply(&self, repo: &Repo, onto: ObjectId, options: &merge::Options) -> Result<Merged> {

@@ -20,6 +20,12 @@ pub fn store(planner: &mut Planner, stash: ObjectId, message: &[u8]) -> Result {
     planner.log(REF, old, Some(stash), message, true)
 }
 
+/// Puts an autostash that will not be applied on the list, and says so.
+pub fn keep_autostash(planner: &mut Planner, stash: ObjectId) -> Result {
+    store(planner, stash, b"autostash")?;
+    Ok(put!(planner.err, "Autostash exists; creating a new stash entry.\nYour changes are safe in the stash.\n")?)
+}
+
 /// A stash as a command names it.
 pub struct Named {
     pub name: BString,

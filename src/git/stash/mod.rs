@@ -7,7 +7,7 @@ mod staged;
 
 pub use apply::{apply, apply_autostash};
 pub use create::{Choice, Untracked, autostash, create, has_changes, with_local_changes};
-pub use list::{Named, REF, store};
+pub use list::{Named, REF, keep_autostash, store};
 
 use super::{ObjectId, Repo};
 use crate::base::Result;

@@ -111,3 +111,12 @@ fn plan_within(planner: &mut Planner, words: &[Bytes]) -> Result {
         _ => Err(fatal!("'git {}' changes nothing, so there is nothing to plan", verb.name)),
     }
 }
+
+/// Prints what another verb, one that only reads, prints for these words.
+fn read_within(repo: &Repo, words: impl IntoIterator<Item = impl Into<Bytes>>, out: &mut dyn Write) -> Result<u8> {
+    let (verb, args) = parse(&words.into_iter().map(Into::into).collect::<Vec<_>>())?;
+    match (verb.route)(&args) {
+        Route::Read(read) => read(repo, &args, out),
+        _ => Err(fatal!("'git {}' does more than read a repository", verb.name)),
+    }
+}

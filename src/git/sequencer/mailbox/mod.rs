@@ -10,7 +10,7 @@ pub use letter::Keep;
 pub use mime::looks_like_mail;
 
 use super::replay::first_line;
-use super::{Ledger, author, staged_paths};
+use super::{Ledger, staged_paths};
 use crate::base::{Error, Result, status};
 use crate::git::args::Grammar;
 use crate::git::identity::{self, Role, Signature};
@@ -245,7 +245,7 @@ impl Session {
     fn commit(&self, planner: &mut Planner) -> Result {
         let (repo, [name, email, date]) = (&planner.repo, self.ledger.author_fields()?);
         let time = if self.manner.ignore_date || date.is_empty() {
-            author::now(repo)
+            identity::now(&repo.call)
         } else {
             identity::parse_date(&repo.call, date.as_bstr())?
         };
@@ -304,7 +304,7 @@ impl Session {
         {
             put!(planner.err, "warning: you seem to have moved HEAD since `git am` stopped, so it is not rewound\n")?;
         } else if !self.ledger.has("dirtyindex") {
-            let tree = start.map_or(Ok(repo.objects.empty_tree()), |id| repo.commit(id).map(|commit| commit.tree))?;
+            let tree = repo.tree_or_empty(start)?;
             checkout::reset_merge(planner, tree)?;
             checkout::clear_progress(planner)?;
             match (start, head.branch) {

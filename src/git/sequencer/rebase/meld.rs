@@ -140,10 +140,7 @@ impl Rebase<'_> {
             return self.commit(&options[..2 + usize::from(may_be_empty)], Some(joint), line.command.name());
         };
         let repo = &self.planner.repo;
-        let below = head
-            .parents
-            .first()
-            .map_or(Ok(repo.objects.empty_tree()), |id| repo.commit(*id).map(|commit| commit.tree))?;
+        let below = repo.tree_or_empty(head.parents.first().copied())?;
         if merged.tree == below && !may_be_empty {
             let error = failed!("{} would make the commit before it empty", replay.describe(repo)?);
             self.leave(merged)?;

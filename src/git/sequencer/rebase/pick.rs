@@ -5,7 +5,7 @@ use bstr::BString;
 use super::{Flow, Rebase};
 use crate::base::{Error, Result, status};
 use crate::git::ObjectId;
-use crate::git::identity::Role;
+use crate::git::identity::{self, Role};
 use crate::git::merge::Merged;
 use crate::git::message::{Cleanup, Comments, trailers};
 use crate::git::objects::Commit;
@@ -101,7 +101,7 @@ impl Rebase<'_> {
     pub(super) fn record(&mut self, mut commit: Commit, step: &str) -> Result {
         commit.committer = self.planner.repo.identity(Role::Committer)?;
         if self.settings.reset_author_date {
-            commit.author.time = author::now(&self.planner.repo);
+            commit.author.time = identity::now(&self.planner.repo.call);
         }
         if self.settings.committer_date_is_author_date {
             commit.committer.time = commit.author.time;
@@ -123,7 +123,7 @@ impl Rebase<'_> {
         options.extend(message.map(|message| cat!("--message=", message)));
         let mut date = variables.last().map(|(_, date)| date.clone());
         if self.settings.reset_author_date {
-            date = Some(author::date(author::now(repo)));
+            date = Some(author::date(identity::now(&repo.call)));
             variables.extend(date.clone().map(|date| ("GIT_AUTHOR_DATE", date)));
         }
         if self.settings.committer_date_is_author_date {

@@ -86,10 +86,7 @@ pub fn abort(planner: &mut Planner) -> Result {
 
 pub fn quit(planner: &mut Planner) -> Result {
     let ledger = in_progress(&planner.repo)?;
-    forget(planner, &ledger, |planner, stash| {
-        put!(planner.err, "Autostash exists; creating a new stash entry.\nYour changes are safe in the stash.\n")?;
-        stash::store(planner, stash, b"autostash")
-    })
+    forget(planner, &ledger, stash::keep_autostash)
 }
 
 pub fn edit_todo(planner: &mut Planner) -> Result {

@@ -127,7 +127,7 @@ fn forward(planner: &mut Planner, branch: &BStr, tip: ObjectId, spared: &[Bytes]
     if repo.worktree_using(branch, is_current)?.is_some() {
         return Ok(Err("another worktree, a rebase or a bisection is using it"));
     }
-    let from = old.map_or(Ok(repo.objects.empty_tree()), |old| repo.commit(old).map(|commit| commit.tree))?;
+    let from = repo.tree_or_empty(old)?;
     let to = repo.commit(tip)?.tree;
     let touches = |path: &[u8]| {
         lies_in(spared, as_path(path)) || spared.iter().any(|place| lies_in(&[path.into()], place.path()))

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use bstr::{BString, ByteSlice};
 
-use crate::base::Result;
+use crate::base::{Result, bytes};
 use crate::git::args::{Args, Grammar};
 use crate::git::objects::tree::check_depth;
 use crate::git::pathspec::Pathspec;
@@ -30,7 +30,7 @@ enum Fate {
 }
 
 fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    path.find_iter("/").map(|slash| &path[..=slash]).filter(|folder| folder.len() < path.len())
+    bytes::folders(path).filter(|folder| folder.len() < path.len())
 }
 
 fn without_slash(path: &[u8]) -> &[u8] {

@@ -16,11 +16,7 @@ mod switch;
 mod update_index;
 mod write_tree;
 
-use std::io::Write;
-
-use super::{Route, Verb};
-use crate::base::{Bytes, Result};
-use crate::git::Repo;
+use super::Verb;
 
 pub const VERBS: &[Verb] = &[
     bisect::VERB,
@@ -53,12 +49,3 @@ pub const VERBS: &[Verb] = &[
 
 const INTERACTIVE: &str = "it is interactive; name the paths instead";
 const NO_RECURSION: (&str, &str) = ("recurse-submodules=?", "run the command in each submodule instead");
-
-/// Prints what another verb, one that only reads, prints for these words.
-fn read_with(repo: &Repo, words: impl IntoIterator<Item = impl Into<Bytes>>, out: &mut dyn Write) -> Result<u8> {
-    let (verb, args) = super::parse(&words.into_iter().map(Into::into).collect::<Vec<_>>())?;
-    match (verb.route)(&args) {
-        Route::Read(read) => read(repo, &args, out),
-        _ => Err(fatal!("'git {}' does more than read a repository", verb.name)),
-    }
-}

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use bstr::{BString, ByteSlice};
 
-use super::NO_RERERE;
+use super::{NO_RERERE, choice};
 use crate::base::{Error, Result, status};
 use crate::git::args::{Args, Grammar};
 use crate::git::message::Signing;
@@ -93,11 +93,10 @@ fn start(planner: &mut Planner, args: &Args, manner: Manner) -> Result {
     if names[0] != "-" && !args.flag("patch-format") && !mailbox::looks_like_mail(&boxes[0]) {
         return Err(fatal!("Patch format detection failed.").hint("`git apply` takes a patch that is no e-mail"));
     }
-    patch::Options::read(&planner.repo, args)?;
-    let choice =
-        |option: &str, key: &str| args.toggle(option).map_or_else(|| planner.repo.config.bool_or(key, false), Ok);
+    let repo = &planner.repo;
+    patch::Options::read(repo, args)?;
     let settings = Settings {
-        three_way: choice("3way", "am.threeWay")?,
+        three_way: choice(repo, args, "3way", "am.threeWay")?,
         quiet: args.flag("quiet"),
         sign_off: args.flag("signoff"),
         keep: match args.last_of(&["keep", "keep-non-patch"]) {
@@ -105,10 +104,10 @@ fn start(planner: &mut Planner, args: &Args, manner: Manner) -> Result {
             Some(_) => Keep::OtherBrackets,
             None => Keep::Nothing,
         },
-        scissors: choice("scissors", "mailinfo.scissors")?,
-        message_id: choice("message-id", "am.messageId")?,
+        scissors: choice(repo, args, "scissors", "mailinfo.scissors")?,
+        message_id: choice(repo, args, "message-id", "am.messageId")?,
         apply_options: apply_options(args),
     };
-    let keep_cr = choice("keep-cr", "am.keepCr")?;
+    let keep_cr = choice(repo, args, "keep-cr", "am.keepCr")?;
     Session::begin(planner, &boxes, keep_cr, &settings, manner)?.run(planner)
 }

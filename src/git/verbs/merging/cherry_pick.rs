@@ -1,6 +1,6 @@
 //! `git cherry-pick` and `git revert`.
 
-use super::{NO_RERERE, control};
+use super::{NO_RERERE, choice, control};
 use crate::base::{Error, Result, status};
 use crate::git::Repo;
 use crate::git::args::{Arg, Args, Grammar};
@@ -62,8 +62,7 @@ fn settings(repo: &Repo, args: &Args, command: Command) -> Result<Settings> {
     merge_options(repo, args.value("strategy"), &settings.strategy_options)
         .map_err(|why| why.with_status(status::FATAL))?;
     if command == Command::Revert {
-        settings.reference =
-            args.toggle("reference").map_or_else(|| repo.config.bool_or("revert.reference", false), Ok)?;
+        settings.reference = choice(repo, args, "reference", "revert.reference")?;
         return Ok(settings);
     }
     ["signoff", "no-commit", "x", "edit"].into_iter().try_for_each(|rival| args.exclusive(&["ff", rival]))?;

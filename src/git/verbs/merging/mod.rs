@@ -9,6 +9,7 @@ mod rebase;
 
 use super::Verb;
 use crate::base::{Error, Result};
+use crate::git::Repo;
 use crate::git::args::Args;
 
 pub const VERBS: &[Verb] =
@@ -23,4 +24,9 @@ fn control(args: &Args, controls: &[&str], harmless: &[&str]) -> Result<Option<&
         return Ok(Some(chosen));
     }
     Err(Error::usage(format!("--{chosen} takes no other argument")))
+}
+
+/// An option, or else its setting. It is off if neither is given.
+fn choice(repo: &Repo, args: &Args, option: &str, key: &str) -> Result<bool> {
+    args.toggle(option).map_or_else(|| repo.config.bool_or(key, false), Ok)
 }

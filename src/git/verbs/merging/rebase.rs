@@ -4,7 +4,7 @@ use std::io::Write;
 
 use bstr::{BStr, BString, ByteSlice};
 
-use super::{NO_RERERE, control};
+use super::{NO_RERERE, choice, control};
 use crate::base::{Error, Result, status};
 use crate::git::args::{Args, Grammar};
 use crate::git::message::Signing;
@@ -12,7 +12,7 @@ use crate::git::objects::Kind;
 use crate::git::plan::Planner;
 use crate::git::sequencer::Empty;
 use crate::git::sequencer::rebase::{self, Selection, Settings, Shape, Start};
-use crate::git::verbs::{self, Route, Verb};
+use crate::git::verbs::{Route, Verb, read_within};
 use crate::git::{ObjectId, Repo};
 
 const OPTIONS: &str = "onto= keep-base root fork-point no-verify q,quiet v,verbose n,no-stat signoff \
@@ -33,11 +33,7 @@ pub const VERB: Verb = Verb {
 
 fn show_current(repo: &Repo, _: &Args, out: &mut dyn Write) -> Result<u8> {
     rebase::in_progress(repo)?;
-    let (verb, args) = verbs::parse(&["show", "REBASE_HEAD", "--"].map(Into::into))?;
-    match (verb.route)(&args) {
-        Route::Read(show) => show(repo, &args, out),
-        _ => Err(fatal!("use `git show REBASE_HEAD`")),
-    }
+    read_within(repo, ["show", "REBASE_HEAD", "--"], out)
 }
 
 fn plan(planner: &mut Planner, args: &Args) -> Result {
@@ -51,11 +47,6 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
         Some(_) => rebase::after_exec(planner, args.number("after-exec")?.unwrap_or_default()),
         None => start(planner, args),
     }
-}
-
-/// An option, or else its `rebase.*` setting.
-fn choice(repo: &Repo, args: &Args, option: &str, key: &str) -> Result<bool> {
-    args.toggle(option).map_or_else(|| repo.config.bool_or(key, false), Ok)
 }
 
 fn start(planner: &mut Planner, args: &Args) -> Result {
@@ -83,7 +74,7 @@ fn start(planner: &mut Planner, args: &Args) -> Result {
         (None, name) => name,
     };
     let onto = match &onto_name {
-        Some(name) => new_base(repo, name)?,
+        Some(name) => repo.branch_start(name)?,
         None => planner.root_stand_in()?,
     };
     let (repo, shape) = (&planner.repo, shape(&planner.repo, args)?);
@@ -131,16 +122,6 @@ fn subject(repo: &Repo, name: Option<&BStr>) -> Result<(Option<BString>, ObjectI
     match repo.worktree_using(&branch, true)? {
         Some(worktree) => Err(fatal!("'{name}' is already used by worktree at '{}'", worktree.path)),
         None => Ok((Some(branch), id)),
-    }
-}
-
-/// `A...B` is the one merge base of the two.
-fn new_base(repo: &Repo, name: &[u8]) -> Result<ObjectId> {
-    let Some((one, other)) = name.split_once_str("...") else { return repo.require(name, Kind::Commit) };
-    let commit = |name: &[u8]| repo.require(if name.is_empty() { b"HEAD" } else { name }, Kind::Commit);
-    match repo.merge_bases(commit(one)?, &[commit(other)?])?.as_slice() {
-        [base] => Ok(*base),
-        _ => Err(fatal!("'{}': need exactly one merge base", name.as_bstr())),
     }
 }
 

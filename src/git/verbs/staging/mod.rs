@@ -16,7 +16,6 @@ mod version;
 
 pub use commit::commit_with;
 pub use help::overview;
-
 pub use version::GIT_VERSION;
 
 use super::Verb;

@@ -93,7 +93,8 @@ fn check_nothing_is_lost(repo: &Repo, index: &Index, spec: &Pathspec, entries: &
         }
     }
     let describe = |(risk, paths): &(&str, Vec<&BString>)| {
-        paths.iter().fold(format!("the following files have {risk}:"), |text, path| format!("{text}\n    {path}"))
+        let list: String = paths.iter().map(|path| format!("\n    {path}")).collect();
+        format!("the following files have {risk}:{list}")
     };
     let report: Vec<String> = risks.iter().filter(|(_, paths)| !paths.is_empty()).map(describe).collect();
     if report.is_empty() {

@@ -82,13 +82,10 @@ fn fork_point(repo: &Repo, operands: &[&bstr::BStr]) -> Result<Option<ObjectId>>
         [remote, name, ..] => repo.tracking_ref(remote, &cat!("refs/heads/", branch_name(name))),
         _ => head.short_branch().and_then(|branch| repo.upstream(branch)),
     };
-    let (Some(head), Some(tracking)) = (head.id, tracking) else { return Ok(None) };
-    let log = repo.reflog(&tracking)?.unwrap_or_default();
-    let mut values: Vec<ObjectId> =
-        log.iter().flat_map(|entry| [entry.old, entry.new]).chain(repo.ref_id(&tracking)?).collect();
-    values.retain(|id| repo.objects.has(*id));
-    let bases = if values.is_empty() { Vec::new() } else { repo.merge_bases(head, &values)? };
-    Ok(bases.first().copied().filter(|base| bases.len() == 1 && values.contains(base)))
+    match (head.id, tracking) {
+        (Some(head), Some(tracking)) if repo.ref_id(&tracking)?.is_some() => repo.fork_point(&tracking, head),
+        _ => Ok(None),
+    }
 }
 
 fn handed_on(args: &Args, names: &[&str]) -> Vec<Bytes> {

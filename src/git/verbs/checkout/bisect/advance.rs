@@ -8,7 +8,8 @@ use crate::git::pathspec::Pathspec;
 use crate::git::plan::Planner;
 use crate::git::pretty::format_commit;
 use crate::git::repo::Target;
-use crate::git::verbs::checkout::{legacy, read_with};
+use crate::git::verbs::checkout::legacy;
+use crate::git::verbs::read_within;
 
 const ONLY_SKIPPED: u8 = 2;
 const BAD_MERGE_BASE: u8 = 3;
@@ -35,8 +36,8 @@ pub fn advance(planner: &mut Planner, terms: &Terms) -> Result<Stage> {
                 if error.status() >= status::FATAL {
                     return Err(error);
                 }
-                planner.status = error.status();
-                Ok(put!(planner.err, error.report()).map(|()| Stage::Stuck)?)
+                planner.stop(&error);
+                Ok(Stage::Stuck)
             });
         }
     };
@@ -82,7 +83,7 @@ fn search(planner: &mut Planner, terms: &Terms, bad: ObjectId, verdicts: &Verdic
         return visit(planner, base).map(|()| Stage::Testing);
     }
     let repo = &planner.repo;
-    let mut paths = state::unquote_words(&repo.git_file(state::NAMES)?.unwrap_or_default());
+    let mut paths = state::unquote_words(&repo.git_file(state::NAMES)?.unwrap_or_default())?;
     paths.retain(|path| path != "--");
     let limits =
         Limits { spec: Pathspec::parse(repo, &paths)?, first_parent: repo.git_file(state::FIRST_PARENT)?.is_some() };
@@ -128,6 +129,6 @@ fn conclude(planner: &mut Planner, terms: &Terms, culprit: ObjectId) -> Result {
     let (label, id) = (cat!("first ", terms.bad, " commit"), culprit.to_string());
     put!(planner.out, id, " is the ", label, "\n")?;
     let words = ["show", "--stat", "--summary", "--no-abbrev-commit", "--diff-merges=first-parent", &id, "--"];
-    read_with(&planner.repo, words, &mut planner.out)?;
+    read_within(&planner.repo, words, &mut planner.out)?;
     state::log_commit(planner, &label, culprit)
 }

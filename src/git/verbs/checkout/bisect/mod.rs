@@ -181,7 +181,7 @@ fn replay(planner: &mut Planner, file: &[u8]) -> Result {
     reset(planner, None)?;
     for line in text.lines().map(<[u8]>::trim_ascii) {
         let Some(rest) = line.strip_prefix(b"git bisect ").or(line.strip_prefix(b"git-bisect ")) else { continue };
-        match state::unquote_words(rest).split_first() {
+        match state::unquote_words(rest)?.split_first() {
             Some((command, words)) if command == "start" => start(planner, words)?,
             Some((term, words)) => drop(mark(planner, term, words)?),
             None => {}

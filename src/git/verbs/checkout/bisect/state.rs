@@ -6,7 +6,7 @@ use crate::base::Result;
 use crate::git::plan::Planner;
 use crate::git::pretty::format_commit;
 use crate::git::repo::refs;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, quote};
 
 pub const START: &str = "BISECT_START";
 pub const LOG: &str = "BISECT_LOG";
@@ -106,22 +106,11 @@ pub fn clear(planner: &mut Planner) -> Result {
         .try_for_each(|name| planner.remove_git_file(name))
 }
 
-/// Reads words in single quotes, as a shell would.
-pub fn unquote_words(line: &[u8]) -> Vec<BString> {
-    let (mut words, mut word, mut quoted, mut bytes) = (Vec::new(), None::<BString>, false, line.iter());
-    while let Some(&byte) = bytes.next() {
-        match byte {
-            b'\'' => (quoted, _) = (!quoted, word.get_or_insert_default()),
-            b'\\' if !quoted => word.get_or_insert_default().extend(bytes.next()),
-            _ if byte.is_ascii_whitespace() && !quoted => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(byte),
-        }
-    }
-    words.extend(word);
-    words
+pub fn unquote_words(line: &[u8]) -> Result<Vec<BString>> {
+    quote::words(line).map_err(|why| fatal!("cannot read '{}': {why}", line.trim_ascii().as_bstr()))
 }
 
 /// Each word in single quotes, after a space.
 pub fn quote_words(words: &[BString]) -> BString {
-    bstr::concat(words.iter().map(|word| cat!(" ", crate::git::quote::shell(word)))).into()
+    bstr::concat(words.iter().map(|word| cat!(" ", quote::shell(word)))).into()
 }

@@ -9,8 +9,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::pathspec::Pathspec;
 use crate::git::plan::Planner;
 use crate::git::stash::{self, Named, Stash};
-use crate::git::verbs::checkout::read_with;
-use crate::git::verbs::{Route, Verb};
+use crate::git::verbs::{Route, Verb, read_within};
 use crate::git::{Repo, diff};
 
 pub const LIST: Verb =
@@ -33,7 +32,7 @@ fn list(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     let mut words = ["log", "--format=%gd: %gs", "-g", "--first-parent"].map(BString::from).to_vec();
     words.extend(args.operands().into_iter().filter(|word| *word != "--").map(Into::into));
     words.extend([stash::REF.into(), "--".into()]);
-    read_with(repo, words, out).map_err(|error| match error.status() {
+    read_within(repo, words, out).map_err(|error| match error.status() {
         status::CLOSED_PIPE => error,
         _ => error.with_status(status::FAILED),
     })

@@ -115,8 +115,8 @@ fn take_staged(planner: &mut Planner, stash: Stash, spec: &Pathspec, keep_index:
     match stash.take_staged_from_files(planner) {
         // The stash has been saved all the same.
         Err(overlap) if overlap.status() == status::FAILED => {
-            planner.status = status::FAILED;
-            return Ok(put!(planner.err, overlap.report(), "Cannot remove worktree changes\n")?);
+            planner.stop(&overlap);
+            return Ok(put!(planner.err, "Cannot remove worktree changes\n")?);
         }
         outcome => outcome?,
     }

@@ -8,6 +8,7 @@ use crate::git::args::Args;
 use crate::git::checkout::Overwrite;
 use crate::git::message::{Cleanup, Signing};
 use crate::git::plan::Planner;
+use crate::git::verbs::merging::choice;
 use crate::git::{Repo, config, quote};
 
 const USUAL_LOG_LENGTH: usize = 20;
@@ -133,7 +134,7 @@ impl Request {
             strategy: args.value("strategy").map(Into::into),
             strategy_options: args.values("strategy-option").into_iter().map(Into::into).collect(),
             allow_unrelated: args.flag("allow-unrelated-histories"),
-            autostash: args.toggle("autostash").map_or_else(|| repo.config.bool_or("merge.autoStash", false), Ok)?,
+            autostash: choice(repo, args, "autostash", "merge.autoStash")?,
             overwrite: if args.toggle("overwrite-ignore") == Some(false) {
                 Overwrite::Nothing
             } else {
