@@ -1,4 +1,4 @@
-//! Remotes and their addresses.
+//! Turns a remote's name into its URL, and tells which transport a URL calls for.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! Refspecs.
+//! Parses refspecs, and maps the names of refs through them.
 
 use bstr::{BString, ByteSlice};
 use gix::refspec::parse::Operation;

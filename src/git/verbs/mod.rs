@@ -30,7 +30,7 @@ pub type PlanFn = fn(&mut Planner, &Args) -> Result;
 pub enum Route {
     /// In the caller's own process, with no lock and no write.
     Read(fn(&Repo, &Args, &mut dyn Write) -> Result<u8>),
-    /// As `Read`, for what also works outside a repository.
+    /// As `Read`, for what needs no repository.
     Anywhere(fn(&Invocation, &Args, &mut dyn Write) -> Result<u8>),
     /// As `Read`, but outside a repository it is given an [`empty_repo`].
     ReadAnywhere(fn(&Repo, &Args, &mut dyn Write) -> Result<u8>),

@@ -1,4 +1,4 @@
-//! Verbs that rewrite the index and the worktree.
+//! Verbs that rewrite the index and the worktree, with `stash`, `bisect` and the plumbing that writes trees and commits.
 
 mod bisect;
 mod branching;

@@ -1,4 +1,4 @@
-//! Reads operands: tells revisions from paths, and takes paths from standard input.
+//! Reads operands: tells revisions from paths, and parses the records, modes and ids that plumbing takes.
 
 use bstr::{BString, ByteSlice};
 

@@ -56,7 +56,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     fetch.run(planner, &operands).map(drop)
 }
 
-/// `--depth` and its kin, which `clone` takes too.
+/// `--depth`, which `clone` and `submodule update` take too.
 pub fn depth(args: &Args) -> Result<Depth> {
     match args.number::<u32>("depth")? {
         Some(0) => Err(fatal!("depth 0 is not a positive number")),
