@@ -2,6 +2,8 @@
 // Stored data names its own place, which only a mount namespace can give it here.
 #![cfg(target_os = "linux")]
 
+mod more;
+
 use std::collections::BTreeSet;
 
 use serde_json::Value;
@@ -11,12 +13,17 @@ use crate::scratch::{Git, Run, Scratch, project};
 struct Stored(Scratch);
 
 fn each_release(test: impl Fn(&Stored)) {
-    let files = std::fs::read_dir(project("fixtures/stored")).unwrap().map(|entry| entry.unwrap().path());
+    each_archive("fixtures/stored", "/srv/policy.toml", test);
+}
+
+fn each_archive(folder: &str, policy: &str, test: impl Fn(&Stored)) {
+    let files = std::fs::read_dir(project(folder)).unwrap().map(|entry| entry.unwrap().path());
     let archives: Vec<_> = files.filter(|path| path.extension().is_some_and(|kind| kind == "gz")).collect();
     assert!(!archives.is_empty());
     for archive in archives {
-        let scratch = Scratch::empty("/srv/policy.toml");
-        scratch.real(&format!("tar -C .. --no-same-owner -xzf '{}'", archive.display())).ok();
+        let scratch = Scratch::empty(policy);
+        // Files get the time of now, since some are dropped by their age.
+        scratch.real(&format!("tar -C .. --no-same-owner -xmzf '{}'", archive.display())).ok();
         test(&Stored(scratch));
     }
 }
