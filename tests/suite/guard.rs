@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::scratch::{Git, Scratch};
 
 /// The line goes in a variable, so that no shell reads it.
-fn check(scratch: &Scratch, line: &str) -> Value {
+pub fn check(scratch: &Scratch, line: &str) -> Value {
     let output = scratch.command(Git::Gateway, "ztac check --json -- \"$LINE\"").env("LINE", line).output().unwrap();
     let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{line}: {output:?}"));
     let status = [("allow", 0), ("ask", 75), ("deny", 77)].iter().find(|(name, _)| report["decision"] == *name);

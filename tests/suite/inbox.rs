@@ -261,3 +261,21 @@ fn the_inbox_needs_a_terminal_and_ends_with_it() {
         .run("for _ in $(seq 600); do ps -o stat= -p $(cat ../pid) | grep -qv Z || exit 0; sleep 0.1; done; exit 1")
         .ok();
 }
+
+#[test]
+fn the_list_needs_room_and_a_reason_has_a_length() {
+    let scratch = Scratch::new("review");
+    let id = empty_commit(&scratch, "one");
+    let inbox = Inbox::open(&scratch, (70, 24), "");
+    inbox.shows("> one");
+    inbox.tmux("resize-window -x 69 -y 24");
+    inbox.until("no list", |screen| screen.contains(&format!("Request {id}")) && !screen.contains("> one"));
+    inbox.offers(&id, ARMED);
+    inbox.press("d");
+    inbox.shows("Reason for the agent");
+    inbox.tmux(&format!("set-buffer {} \\; paste-buffer -p", "@".repeat(4097)));
+    inbox.shows("@@@");
+    inbox.press("Enter");
+    inbox.shows("No request is waiting");
+    assert_eq!(scratch.run("ZTAC_CELL=one git commit --allow-empty -m one").stderr.matches('@').count(), 4096);
+}

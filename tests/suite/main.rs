@@ -19,6 +19,7 @@ mod history;
 mod inbox;
 mod inspect;
 mod lfs;
+mod limits;
 mod merging;
 mod operator;
 mod parity;

@@ -6,7 +6,7 @@ use crate::scratch::Run;
 const SECRET: &str = "hunter2";
 
 /// Runs Python in the cell `one`, with the helpers of `forge.py`.
-fn forge(rig: &Rig, code: &str) -> Run {
+pub fn forge(rig: &Rig, code: &str) -> Run {
     rig.spawn("ztac run --name one -- python3 ../bin/forge.py \"$SCRIPT\"", code).finish()
 }
 

@@ -1,6 +1,6 @@
 //! Cells. Each test is written once for both back ends, and as root runs again as an ordinary user.
 
-mod broker;
+pub mod broker;
 mod isolated;
 mod limits;
 mod reach;

@@ -18,10 +18,8 @@ fn files(folder: &Path, extension: &str) -> Vec<(PathBuf, String)> {
     found
 }
 
-/// A page names a test in backquotes, as `cargo test` would take it: in lower case, of four words or more, or after
-/// the name of a module of this suite.
-#[test]
-fn every_test_that_the_docs_name_exists() {
+/// Each test's path, and the product's code without the tests' names.
+fn tests_and_product() -> (Vec<String>, String) {
     let (mut tests, mut product) = (Vec::new(), String::new());
     let definition = Regex::new(r"#\[test\](?:\s*#\[cfg.*)*\s*fn (\w+)").unwrap();
     for root in ["tests/suite", "src"].map(project) {
@@ -32,6 +30,15 @@ fn every_test_that_the_docs_name_exists() {
             product.extend(root.ends_with("src").then(|| definition.replace_all(&code, "").into_owned()));
         }
     }
+    (tests, product)
+}
+
+/// A page names a test in backquotes, as `cargo test` would take it: in lower case, of four words or more, or after
+/// the name of a module of this suite. In the table of limits, every row names one or says why it can't.
+#[test]
+fn every_test_that_the_docs_name_exists() {
+    let (tests, product) = tests_and_product();
+    let exists = |name: &str| tests.iter().any(|test| test.ends_with(&format!("::{name}")));
     let mention = Regex::new(r"`((?:[a-z_]+::)*[a-z0-9]+(?:_[a-z0-9]+)+)`").unwrap();
     let (mut named, mut missing) = (0, Vec::new());
     for (page, text) in files(&project("docs"), "md") {
@@ -43,9 +50,18 @@ fn every_test_that_the_docs_name_exists() {
                 None => name.matches('_').count() > 2 && !product.contains(&name),
             };
             named += usize::from(is_test);
-            if is_test && !tests.iter().any(|test| test.ends_with(&format!("::{name}"))) {
+            if is_test && !exists(&name) {
                 missing.push(format!("{}: {name}", page.display()));
             }
+        }
+    }
+    let limits = std::fs::read_to_string(project("docs/limits.md")).unwrap();
+    let rows = limits.lines().filter(|line| line.starts_with('|') && !line.starts_with("| **")).skip(2);
+    for row in rows {
+        let cell = row.rsplit('|').nth(1).unwrap();
+        let mut names = cell.split('`').skip(1).step_by(2);
+        if !(cell.starts_with(" None: ") || (cell.starts_with(" `") && names.all(exists))) {
+            missing.push(format!("a limit with no test: {row}"));
         }
     }
     assert!(named >= 25 && missing.is_empty(), "of {named}: {missing:#?}");

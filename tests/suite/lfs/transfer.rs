@@ -142,7 +142,7 @@ fn a_bad_server_changes_nothing() {
     fn href(request: &Request, sent: Vec<u8>, action: Value) -> Vec<u8> {
         edit_batch(request, sent, |object| object["actions"]["download"] = action.clone())
     }
-    let cases: [(Meddling, &str); 14] = [
+    let cases: [(Meddling, &str); 15] = [
         (|request, sent| content(request, sent, |body| body[9] ^= 1), "does not match its SHA-256"),
         (|request, sent| content(request, sent, |body| body.truncate(9)), "ends after 9 of its"),
         (|request, sent| content(request, sent, |body| body.resize(1 << 20, 0)), "is longer than its"),
@@ -166,6 +166,7 @@ fn a_bad_server_changes_nothing() {
             "the request can't be made",
         ),
         (|_, _| response(200, r#"{"transfer": "custom", "objects": []}"#), "other than 'basic'"),
+        (|_, _| response(500, json!({"message": "-".repeat(497) + "endless"}).to_string()), "-end\n"),
         (|_, _| response(200, "<html>"), "not that of an LFS server"),
         (|_, _| response(200, vec![b' '; 9 << 20]), "larger than 8 MiB"),
         (|_, _| b"HTTP/1.1 307 -\r\nLocation: /again\r\nConnection: close\r\n\r\n".to_vec(), "redirects more than"),

@@ -4,7 +4,7 @@ mod files;
 mod flows;
 mod invariants;
 mod network;
-mod web;
+pub mod web;
 
 use crate::cells::rig::Rig;
 

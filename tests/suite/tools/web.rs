@@ -29,6 +29,9 @@ fn serve(mut stream: TcpStream, note: impl Fn(&str)) {
         ("/loop", _) => respond(&mut stream, "307 Again", "Location: loop\r\n", b""),
         ("/echo", _) => respond(&mut stream, "200 OK", "", whole.as_bytes()),
         ("/bytes", count) => respond(&mut stream, "200 OK", "", &vec![b'x'; count.parse().unwrap()]),
+        ("/header", count) => {
+            respond(&mut stream, "200 OK", &format!("A: {}\r\n", "a".repeat(count.parse().unwrap())), b"");
+        }
         ("/missing", _) => respond(&mut stream, "404 Not Found", "", b"gone\n"),
         ("/garbled", _) => drop(stream.write_all(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n")),
         ("/stall", _) => drop(stream.read(&mut [0])),
