@@ -11,6 +11,8 @@ mod audit;
 mod broker;
 mod cell;
 mod cli;
+#[cfg(any(fuzzing, all(test, target_os = "linux")))]
+pub mod fuzz;
 mod git;
 mod guard;
 mod policy;

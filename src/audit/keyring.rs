@@ -100,6 +100,12 @@ impl Keyring {
         let ends = logs.iter().map(|log| Ok(log.open_end(&old)?.1)).collect::<Result<Vec<_>>>()?;
         // One that an interrupted rotation left has lain beside the old key, and may have leaked with it.
         self.destroy(generation)?;
+        for entry in fs::read_dir(self.folder())? {
+            let entry = entry?;
+            if entry.file_name().as_encoded_bytes().starts_with(b".tmp") {
+                remove(&entry.path())?;
+            }
+        }
         let new = self.private(generation)?;
         logs.iter().zip(&ends).try_for_each(|(log, end)| log.prepare_checkpoint(&new, end))?;
         let text = history.handed_over(&old, &new)?;

@@ -22,7 +22,6 @@ pub use read::Entry;
 pub use record::{Event, Mode, Outcome, Pushed, Record, RefMove};
 pub use verify::{Pins, Report};
 
-/// RFC 3339, in UTC.
 fn now() -> String {
-    jiff::Timestamp::from_second(crate::sys::now()).unwrap_or_default().to_string()
+    crate::base::text::time(crate::sys::now())
 }

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A byte string that survives being stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,26 +63,38 @@ impl fmt::Display for Bytes {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum Form {
-    Text(String),
-    Raw { hex: String },
+struct Raw {
+    hex: String,
 }
 
 impl Serialize for Bytes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0.to_str() {
             Ok(text) => serializer.serialize_str(text),
-            Err(_) => Form::Raw { hex: hex::encode(&self.0) }.serialize(serializer),
+            Err(_) => Raw { hex: hex::encode(&self.0) }.serialize(serializer),
         }
     }
 }
 
 impl<'de> Deserialize<'de> for Bytes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Form::deserialize(deserializer)? {
-            Form::Text(text) => Ok(text.into()),
-            Form::Raw { hex } => hex::decode(hex).map(Self::from).map_err(serde::de::Error::custom),
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = Bytes;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string, or an object with the field `hex`")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Bytes, E> {
+                Ok(text.into())
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, fields: A) -> Result<Bytes, A::Error> {
+                let raw = Raw::deserialize(de::value::MapAccessDeserializer::new(fields))?;
+                hex::decode(raw.hex).map(Bytes::from).map_err(de::Error::custom)
+            }
         }
+        deserializer.deserialize_any(Visitor)
     }
 }

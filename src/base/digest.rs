@@ -57,6 +57,20 @@ impl Hasher {
         self
     }
 
+    /// As [`Self::field`] for each, and quicker for very many short ones.
+    pub fn fields<'a>(&mut self, fields: impl Iterator<Item = &'a [u8]>) {
+        let mut run = Vec::new();
+        for bytes in fields {
+            run.extend_from_slice(&(bytes.len() as u64).to_be_bytes());
+            run.extend_from_slice(bytes);
+            if run.len() >= 1 << 14 {
+                self.0.update(&run);
+                run.clear();
+            }
+        }
+        self.0.update(run);
+    }
+
     pub fn finish(self) -> Digest {
         Digest(self.0.finalize().into())
     }

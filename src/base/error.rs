@@ -125,7 +125,9 @@ impl From<rustix::io::Errno> for Error {
 
 impl From<gix::Error> for Error {
     fn from(error: gix::Error) -> Self {
-        Self::fatal(format!("{error:#}"))
+        let mut causes: Vec<String> = error.iter_errors().map(ToString::to_string).collect();
+        causes.dedup();
+        Self::fatal(causes.join(": "))
     }
 }
 

@@ -58,6 +58,11 @@ pub fn json(line: &[u8]) -> String {
     text
 }
 
+/// RFC 3339, in UTC.
+pub fn time(seconds: i64) -> String {
+    jiff::Timestamp::from_second(seconds).unwrap_or_default().to_string()
+}
+
 /// A command's words on one line, quoted so that their boundaries show.
 pub fn command<T: AsRef<[u8]>>(words: &[T]) -> String {
     let quoted = words.iter().map(|word| {

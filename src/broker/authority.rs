@@ -93,7 +93,7 @@ impl Authority {
         if let Ok(shared) = self.link.read_link() {
             return Ok(shared);
         }
-        let fresh = format!(".{}", hex::encode(sys::random::<8>()?));
+        let fresh = format!(".{}", sys::random_id()?);
         durable::make_folder(&self.folder.join(&fresh))?;
         if self.link_to(fresh.as_ref()).is_err() {
             // Another request of the cell's got there first.

@@ -59,7 +59,7 @@ impl Broker {
             rule: Some(format!("guard:{}", chief.capability)),
             policy: Some(policy.digest),
             detail: Some(String::from_utf8_lossy(&detail).into_owned()),
-            ..Event::new(hex::encode(sys::random::<8>()?), &caller.cell, caller.mode, outcome)
+            ..Event::new(sys::random_id()?, &caller.cell, caller.mode, outcome)
         };
         let (workspace, nowhere) =
             (location.map(|at| Workspace::of(&self.home, at)), Location::new(Path::new("/"), None));

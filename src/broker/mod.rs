@@ -14,6 +14,7 @@ mod gate;
 mod grants;
 mod guard;
 mod journal;
+mod judge;
 mod lookout;
 mod notify;
 mod proxy;
@@ -38,6 +39,8 @@ pub use credentials::{login, signer};
 pub use decide::{Approving, Standing};
 pub use gate::Gate;
 pub use proxy::Proxy;
+#[cfg(any(fuzzing, all(test, target_os = "linux")))]
+pub use proxy::request as proxy_request;
 pub use remotes::{CellRemotes, Direct, Reach};
 pub use request::{Request, Ticket};
 pub use server::Server;

@@ -56,7 +56,7 @@ pub trait Reach {
                 })
             }
             Query::Lfs(order) => {
-                let path = folder.join(format!("lfs-{}", hex::encode(crate::sys::random::<8>()?)));
+                let path = folder.join(format!("lfs-{}", crate::sys::random_id()?));
                 let mut file = std::io::BufWriter::new(std::fs::File::create_new(&path)?);
                 let delivery = self.download_lfs(&order, &mut file)?;
                 file.flush()?;

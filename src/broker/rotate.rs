@@ -15,7 +15,7 @@ impl Broker {
         let event = Event {
             command: ["ztac", "audit", "rotate"].map(Into::into).into(),
             detail: Some(format!("{retired} handed over to {}", fingerprint(&history.current))),
-            ..Event::new(hex::encode(sys::random::<8>()?), "(operator)", Mode::Advisory, Outcome::KeyRotated)
+            ..Event::new(sys::random_id()?, "(operator)", Mode::Advisory, Outcome::KeyRotated)
         };
         let note = |workspace: &Workspace| {
             let noted = workspace.session().and_then(|mut session| session.record(event.clone()));

@@ -2,32 +2,29 @@
 
 use std::sync::Arc;
 
-use super::checks::{self, Judged, Unchecked};
-use super::cover::Needs;
-use super::journal::{Applied, Intent};
+use super::checks::Unchecked;
+use super::journal::Intent;
 use super::push::Pushed;
-use super::release::Pass;
 use super::remotes::{Direct, Reach};
-use super::request::{Aftermath, Ending, Proposal, Terms, Ticket};
+use super::request::{Aftermath, Ending, Ticket};
 use super::watch::Premise;
 use super::workspace::{Session, Workspace};
 use super::{Broker, Caller, Response, policy_for};
 use crate::audit::{Event, Mode, Outcome};
 use crate::base::{Bytes, Error, Result, status};
 use crate::git::apply::Warrant;
+use crate::git::index::Index;
 use crate::git::objects::Spool;
-use crate::git::plan::{Changes, Operation, Plan, Planned, Prepared, RefChange, Reply};
+use crate::git::plan::{Aids, Operation, Plan, Planned, RefChange, Reply};
 use crate::git::remote::Query;
 use crate::git::remote::push::Push;
 use crate::git::repo::Location;
 use crate::git::state::State;
-use crate::policy::{Decision, Policy};
+use crate::policy::Policy;
 use crate::{sys, tools};
 
 /// How often to plan again when the repository changes under us.
 const ATTEMPTS: usize = 5;
-/// Requests that one cell may have waiting in one repository.
-const MAX_PENDING: usize = 64;
 const MAX_QUERIES: usize = 200;
 
 pub(super) enum Step {
@@ -106,30 +103,36 @@ impl Broker {
 
     /// All that can be done with the repository and the state folder alone.
     pub(super) fn step(&self, caller: &Caller, operation: &Operation) -> Result<Step> {
-        let location = operation.open()?.location;
-        let workspace = Workspace::of(&self.home, &location);
+        let repo = operation.open()?;
+        let (location, workspace) = (repo.location.clone(), Workspace::of(&self.home, &repo.location));
         workspace.prepare(&location)?;
         let mut session = workspace.session()?;
-        let premise = session.premise(&operation.call, &location, caller.mode)?;
+        let mut premise = || session.premise(&operation.call, &location, caller.mode);
+        let (premise, index) = match operation.index_ahead(&repo) {
+            Some(read) => sys::parallel::both(premise, read),
+            None => (premise(), None),
+        };
+        drop(repo);
+        let premise = premise?;
         let policy = policy_for(&caller.policy, operation.call.governed_by(&location))?;
         let pass = session.take_pass(&caller.cell, operation)?;
         if let Some(response) = session.rejoin(&caller.cell, operation)? {
             return Ok(Step::Respond(response));
         }
-        let attempt = |session: &mut Session, premise: Premise| {
-            Ok(match session.plan(caller, &policy, &location, operation)? {
+        let attempt = |session: &mut Session, premise: Premise, index| {
+            Ok(match session.plan(caller, &policy, &location, operation, index)? {
                 Planned::Question(question) => Some(Step::Respond(Response::Question(question))),
                 Planned::Query(query) => Some(Step::Query(query)),
                 Planned::Nothing(reply) => Some(Step::Respond(Response::Done(reply))),
                 Planned::Ready(ready) => session.decide(caller, &policy, operation, *ready, &premise, pass.as_ref())?,
             })
         };
-        if let Some(step) = attempt(&mut session, premise)? {
+        if let Some(step) = attempt(&mut session, premise, index)? {
             return Ok(step);
         }
         let again = |session: &mut Session| {
             let premise = session.premise(&operation.call, &location, caller.mode)?;
-            attempt(session, premise)
+            attempt(session, premise, None)
         };
         for _ in 1..ATTEMPTS {
             // Something else is at work, and if it is quicker it would win every time.
@@ -187,9 +190,13 @@ impl Workspace {
 }
 
 impl Session {
-    pub(super) fn draw_up(&self, operation: &Operation, policy: &Policy) -> Result<Planned> {
+    pub(super) fn draw_up(&self, operation: &Operation, policy: &Policy, index: Option<Arc<Index>>) -> Result<Planned> {
         let Workspace { home, folder, .. } = &self.workspace;
-        if operation.call.tool { tools::plan(operation, policy, home, folder) } else { operation.plan(folder) }
+        if operation.call.tool {
+            tools::plan(operation, policy, home, folder)
+        } else {
+            operation.plan(folder, Aids { cache: Some(folder), index })
+        }
     }
 
     /// What a cell's fence, a missing grant or a label refuses never reaches the rules, so it is recorded here.
@@ -199,12 +206,13 @@ impl Session {
         policy: &Policy,
         location: &Location,
         operation: &Operation,
+        index: Option<Arc<Index>>,
     ) -> Result<Planned> {
         let refused = |error: Error| match error.status() {
             status::DENIED => Ok(Planned::Nothing(error.into())),
             _ => Err(error),
         };
-        let mut planned = self.draw_up(operation, policy).or_else(refused)?;
+        let mut planned = self.draw_up(operation, policy, index).or_else(refused)?;
         let mut rule = if operation.call.tool { "not-granted" } else { "cell" };
         if let Err(error) = self.check_flow(&caller.cell, policy, location, &planned) {
             (planned, rule) = (refused(error)?, "label");
@@ -216,7 +224,7 @@ impl Session {
     }
 
     pub(super) fn record_denial(&mut self, caller: &Caller, command: Vec<Bytes>, rule: &str, why: &str) -> Result {
-        let event = Event::new(hex::encode(sys::random::<8>()?), &caller.cell, caller.mode, Outcome::Denied);
+        let event = Event::new(sys::random_id()?, &caller.cell, caller.mode, Outcome::Denied);
         self.record(Event { command, rule: Some(rule.into()), ..event }.ending(Outcome::Denied, why))
     }
 
@@ -255,140 +263,5 @@ impl Session {
         }
         let state = State::take(&operation.call, &repo.location, &[], &self.workspace.folder)?;
         Ok(state.work_digest(&left.scope) == left.work)
-    }
-
-    /// `None` if the repository moved, and the operation must be planned again.
-    fn decide(
-        &mut self,
-        caller: &Caller,
-        policy: &Policy,
-        operation: &Operation,
-        mut prepared: Prepared,
-        premise: &Premise,
-        pass: Option<&Pass>,
-    ) -> Result<Option<Step>> {
-        let known = operation.checked.as_deref().unwrap_or_default();
-        let Judged::Verdict(verdict, allowed) =
-            checks::judge(policy, &caller.cell, &operation.call, &mut prepared, known)?
-        else {
-            return Ok(Some(Step::Check(Unchecked::new(operation, prepared, policy)?)));
-        };
-        let Prepared { plan, spool, effects, index } = prepared;
-        let failures = checks::failures(&plan);
-        let mut proposal = Proposal {
-            cell: caller.cell.clone(),
-            mode: caller.mode,
-            operation: operation.clone(),
-            plan,
-            verdict,
-            policy: policy.digest,
-            retention: policy.retention,
-        };
-        let (id, mut reply) = (hex::encode(sys::random::<8>()?), proposal.plan.reply.clone());
-        let (mut warrant, mut grant) = (allowed.map(Warrant::from), None);
-        if proposal.verdict.decision == Decision::Ask && pass.is_none() {
-            if let Some(refusal) = self.deny_again(&id, &proposal, policy)? {
-                return Ok(Some(Step::Respond(Response::Done(refusal))));
-            }
-            if let Some((signed, approved)) =
-                self.workspace.grant_for(&proposal, || Needs::of(policy, &proposal, &effects))
-            {
-                reply.stderr = cat!(reply.stderr, format!("ztac: this is allowed by grant {}\n", signed.id)).into();
-                proposal.plan.reply = reply.clone();
-                (warrant, grant) = (Some((&approved).into()), Some(signed));
-            }
-        }
-        if let Some(warrant) = warrant {
-            if !proposal.is_undoable() {
-                reply.stderr = cat!(reply.stderr, "ztac: this was too large to save, so it cannot be undone\n").into();
-            }
-            let event = Event { grant, ..proposal.event(&id, Outcome::Applied) };
-            let intent = Intent { event, proposal, requested: false, undoes: None };
-            if intent.proposal.plan.release.is_some() {
-                return self.release(intent, policy, &effects, &warrant).map(Some);
-            }
-            if let Some(push) = intent.proposal.plan.changes.push.clone() {
-                return Ok(Some(Step::Push(Box::new(intent), Box::new(push), warrant, spool)));
-            }
-            let moved = |_: &Self| premise.broken(&operation.call, &intent.proposal.plan);
-            let applied = self.apply(&intent, &warrant, spool, index, moved)?;
-            return Ok(matches!(applied, Applied::Yes).then_some(Step::Respond(Response::Done(reply))));
-        }
-        if let Some(pass) = pass.filter(|pass| pass.covers(&proposal)) {
-            return self.spend(pass, proposal, policy, &effects).map(Some);
-        }
-        // Fresh stat data alone is worth neither a refusal nor a person's time.
-        if !operation.call.tool && proposal.plan.changes == Changes::default() && spool.published().is_empty() {
-            return Ok(Some(Step::Respond(Response::Done(reply))));
-        }
-        if proposal.verdict.decision == Decision::Deny {
-            self.record(proposal.event(&id, Outcome::Denied).ending(Outcome::Denied, &proposal.verdict.reason))?;
-            let refusal = Error::denied(format!(
-                "denied by the policy's rule '{}': {}",
-                proposal.verdict.rule, proposal.verdict.reason
-            ));
-            let way_out = match failures.is_empty() {
-                true => "only the operator can change the policy",
-                false => "fix what the check reports, and run the command again",
-            };
-            let reply = Reply::from(refusal.hint(format!("nothing was changed; {way_out}")));
-            return Ok(Some(Step::Respond(Response::Done(Reply {
-                stderr: cat!(failures, reply.stderr).into(),
-                ..reply
-            }))));
-        }
-        let waiting = self.workspace.open_ids()?;
-        let own = |id: &&String| {
-            self.workspace
-                .request(id)
-                .is_ok_and(|request| request.is_some_and(|request| request.is_open_for(&caller.cell)))
-        };
-        if waiting.len() >= MAX_PENDING && waiting.iter().filter(own).count() >= MAX_PENDING {
-            return Err(Error::denied(format!("{MAX_PENDING} requests of this cell are waiting already"))
-                .hint("wait until a person has answered some"));
-        }
-        let id = self.offer(proposal, policy, None)?;
-        Ok(id
-            .map(|id| Step::Respond(Response::Waiting(Ticket { repository: self.workspace.id.clone(), id, failures }))))
-    }
-
-    /// Makes a request, bound to the state as it is now. The operation is planned again after the state
-    /// is taken, and there is no request unless that gives the very same effects.
-    pub(super) fn offer(
-        &mut self,
-        mut proposal: Proposal,
-        policy: &Policy,
-        replaces: Option<(String, Vec<Bytes>)>,
-    ) -> Result<Option<String>> {
-        proposal.operation.signer = proposal.operation.signer.or_else(|| super::credentials::signer(policy));
-        let state = self.workspace.state_for(&proposal.operation, &proposal.plan)?;
-        let Planned::Ready(mut again) = self.draw_up(&proposal.operation, policy)? else { return Ok(None) };
-        let (call, known) = (&proposal.operation.call, &proposal.plan.review.checks);
-        let Judged::Verdict(verdict, _) = checks::judge(policy, &proposal.cell, call, &mut again, known)? else {
-            return Ok(None);
-        };
-        if !again.plan.has_same_effects(&proposal.plan)
-            || verdict.decision == Decision::Deny
-            || self.workspace.is_cut_off(&proposal)
-        {
-            return Ok(None);
-        }
-        let (created, (replaces, moved)) = (sys::now(), replaces.unzip());
-        let proposal =
-            Proposal { plan: again.plan, verdict, policy: policy.digest, retention: policy.retention, ..proposal };
-        let terms = Terms {
-            needs: Needs::of(policy, &proposal, &again.effects),
-            proposal,
-            policy_source: policy.source.clone(),
-            binding: policy.binding,
-            state: state.digests().digest,
-            objects: Default::default(),
-            nonce: hex::encode(sys::random::<16>()?),
-            created,
-            expires: created + i64::from(policy.expiry_seconds),
-            replaces,
-            moved: moved.unwrap_or_default(),
-        };
-        self.open_request(terms, &state, &again.spool).map(Some)
     }
 }

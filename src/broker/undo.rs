@@ -161,7 +161,7 @@ impl Broker {
             policy: caller.policy.digest,
             retention: caller.policy.retention,
         };
-        let (keys, own_id) = (Keys::of(&self.home), hex::encode(sys::random::<8>()?));
+        let (keys, own_id) = (Keys::of(&self.home), sys::random_id()?);
         let statement = Statement {
             repository: &workspace.id,
             cell: &caller.cell,

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bstr::BString;
 use serde::{Deserialize, Serialize};
@@ -13,10 +15,10 @@ use crate::base::{Bytes, Digest, Result};
 use crate::git::plan::Plan;
 use crate::git::repo::{Area, Location};
 use crate::git::{Invocation, Repo};
-use crate::sys::{self, Meta, durable};
+use crate::sys::{self, Memo, Meta, durable};
 
 /// By each ref's path in the shared Git folder, so that every worktree has its own HEAD.
-type Values = BTreeMap<Bytes, Bytes>;
+pub(super) type Values = BTreeMap<Bytes, Bytes>;
 
 #[derive(Serialize, Deserialize)]
 struct Seen<T = Bytes> {
@@ -29,11 +31,12 @@ fn is_watched(name: &[u8]) -> bool {
             && !["bisect/", "worktree/", "rewritten/"].iter().any(|own| name[5..].starts_with(own.as_bytes())))
 }
 
-fn current(call: &Invocation, location: &Location) -> Result<Values> {
+fn current(call: &Invocation, location: &Location, cache: Option<&Path>) -> Result<Values> {
     if Location::at_git_dir(location.git_dir.path())?.is_none() {
         return Ok(Values::new());
     }
-    let repo = Repo::open(call, location.clone())?;
+    let mut repo = Repo::open(call, location.clone())?;
+    repo.call.cache = cache.map(Into::into);
     let head = repo.read_ref(b"HEAD")?.map(|target| ("HEAD".into(), target));
     let refs = repo.refs(b"refs/")?.into_iter().chain(head).filter(|(name, _)| is_watched(name));
     let path = |name: BString| if name == "HEAD" { location.git_path(&name) } else { name };
@@ -46,7 +49,7 @@ fn current(call: &Invocation, location: &Location) -> Result<Values> {
 /// finds its old value is then not enough: a commit can have the branch's earlier tip as its parent and the later one
 /// as its old value, and drop what came between. What is the same before planning and under the locks was so throughout.
 pub(super) struct Premise {
-    refs: Values,
+    refs: Arc<Values>,
     files: [Option<Meta>; 3],
 }
 
@@ -81,7 +84,7 @@ impl Premise {
         let is_odd = |name: &&Bytes| is_watched(name) && read(name).as_ref() != self.refs.get(&key(name));
         let odd: Vec<&Bytes> = scope.refs.iter().filter(is_odd).collect();
         // A listing and a lookup differ for good on a damaged ref, or where case is folded.
-        let now = if odd.is_empty() { Values::new() } else { current(call, location)? };
+        let now = if odd.is_empty() { Values::new() } else { current(call, location, None)? };
         let moved = odd.into_iter().filter(|name| now.get(&key(name)) != self.refs.get(&key(name)));
         broken.extend(moved.map(|name| name.0.clone()));
         Ok(broken)
@@ -94,13 +97,13 @@ impl Broker {
         let workspace = Workspace::of(&self.home, location);
         let _lock = workspace.lock()?;
         let _ = std::fs::remove_file(workspace.seen_path(location));
-        Ok(())
+        [location.top(), location.common_dir.path()].iter().try_for_each(|part| Memo::forget(&workspace.folder, part))
     }
 }
 
 impl Workspace {
     /// Isolated cells share the workspace, and each has refs of its own.
-    fn seen_path(&self, location: &Location) -> std::path::PathBuf {
+    fn seen_path(&self, location: &Location) -> PathBuf {
         self.path(format!("refs-{}.json", Digest::of(&location.common_dir).short()))
     }
 
@@ -119,7 +122,8 @@ impl Session {
         Ok(durable::read_json::<Seen>(&self.workspace.seen_path(location))?.map(|seen| seen.refs.into_iter().collect()))
     }
 
-    fn remember(&self, location: &Location, values: &Values) -> Result {
+    fn remember<'a>(&self, location: &Location, values: impl IntoIterator<Item = (&'a Bytes, &'a Bytes)>) -> Result {
+        self.last_seen.take();
         durable::write_json(&self.workspace.seen_path(location), &Seen { refs: Vec::from_iter(values) })
     }
 
@@ -129,8 +133,11 @@ impl Session {
 
     /// Puts outside changes on record, and gives the repository as the log now has it.
     pub(super) fn premise(&mut self, call: &Invocation, location: &Location, mode: Mode) -> Result<Premise> {
-        let (files, mut refs) = (Premise::files(location), current(call, location)?);
-        self.compare(&mut refs, location, mode).map(|()| Premise { refs, files })
+        let (files, mut refs) = (Premise::files(location), current(call, location, Some(&self.workspace.folder))?);
+        self.compare(&mut refs, location, mode)?;
+        let refs = Arc::new(refs);
+        self.last_seen.set(Some((location.common_dir.clone(), refs.clone())));
+        Ok(Premise { refs, files })
     }
 
     fn compare(&mut self, now: &mut Values, location: &Location, mode: Mode) -> Result {
@@ -139,7 +146,7 @@ impl Session {
         if durable::read(&self.workspace.seen_path(location))? == Some(text) {
             return Ok(());
         }
-        let Some(seen) = self.seen(location)? else { return self.remember(location, now) };
+        let Some(seen) = self.seen(location)? else { return self.remember(location, &*now) };
         let own_head = Bytes(location.git_path(b"HEAD"));
         let is_head = |name: &Bytes| !name.starts_with(b"refs/");
         now.extend(
@@ -156,28 +163,37 @@ impl Session {
             names.map(|name| RefMove { name: name.clone(), old: seen.get(name).cloned(), new: now.get(name).cloned() });
         let refs: Vec<RefMove> = moves.filter(|change| change.old != change.new).collect();
         if !refs.is_empty() {
-            let event =
-                Event { refs, ..Event::new(hex::encode(sys::random::<8>()?), "(outside)", mode, Outcome::Outside) };
+            let event = Event { refs, ..Event::new(sys::random_id()?, "(outside)", mode, Outcome::Outside) };
             self.record(event.ending(Outcome::Outside, "these refs changed outside the gateway"))?;
         }
-        self.remember(location, now)
+        self.remember(location, &*now)
     }
 
     pub(super) fn note_own_changes(&self, call: &Invocation, plan: &Plan) -> Result {
         if plan.creates {
-            return self.remember(&plan.location, &current(call, &plan.location)?);
+            return self.remember(&plan.location, &current(call, &plan.location, None)?);
         }
-        let mut changes = plan.changes.refs.iter().filter(|change| is_watched(&change.name)).peekable();
-        let Some(mut seen) = changes.peek().map(|_| self.seen(&plan.location)).transpose()?.flatten() else {
+        let Plan { location, changes, .. } = plan;
+        let changes = changes.refs.iter().filter(|change| is_watched(&change.name));
+        let changes: Vec<(Bytes, Option<Bytes>)> = changes
+            .map(|change| (location.git_path(&change.name).into(), change.new.as_ref().map(|new| new.text().into())))
+            .collect();
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let known = self.last_seen.take().filter(|(folder, _)| *folder == location.common_dir).map(|(_, refs)| refs);
+        let Some(known) =
+            known.map_or_else(|| self.seen(location).map(|seen| seen.map(Arc::new)), |refs| Ok(Some(refs)))?
+        else {
             return Ok(());
         };
-        for change in changes {
-            let name = plan.location.git_path(&change.name).into();
-            match &change.new {
-                Some(target) => seen.insert(name, target.text().into()),
-                None => seen.remove(&name),
+        let mut seen = BTreeMap::from_iter(&*known);
+        for (name, value) in &changes {
+            match value {
+                Some(value) => seen.insert(name, value),
+                None => seen.remove(name),
             };
         }
-        self.remember(&plan.location, &seen)
+        self.remember(location, seen)
     }
 }

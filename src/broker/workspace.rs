@@ -1,10 +1,13 @@
 //! One repository's place in the state folder, and its lock.
 
+use std::cell::Cell;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::watch::Values;
 use crate::audit::{Event, Keyring, Log, Writer};
 use crate::base::bytes::of_path;
 use crate::base::{Bytes, Context, Digest, Result};
@@ -34,6 +37,8 @@ struct Label {
 pub struct Session {
     pub workspace: Workspace,
     pub log: Writer,
+    /// A Git folder's refs as they are stored, to spare reading them in again.
+    pub(super) last_seen: Cell<Option<(Bytes, Arc<Values>)>>,
     _lock: File,
 }
 
@@ -121,8 +126,8 @@ impl Workspace {
     }
 
     fn enter(&self, lock: File) -> Result<Session> {
-        let mut session =
-            Session { workspace: self.clone(), log: self.log().writer(Keyring::of(&self.home))?, _lock: lock };
+        let log = self.log().writer(Keyring::of(&self.home))?;
+        let mut session = Session { workspace: self.clone(), log, last_seen: Cell::default(), _lock: lock };
         session.recover()?;
         Ok(session)
     }

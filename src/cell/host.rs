@@ -1,9 +1,10 @@
 //! Starts a cell's supervisor, and stands between it and the owner's terminal and signals.
 
+use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command};
 
 use rustix::event::PollFlags;
 use rustix::process::{Signal, kill_current_process_group};
@@ -21,40 +22,51 @@ use crate::sys::signals::{self, Signals};
 const FORWARDED: [Signal; 6] = [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::USR1, Signal::USR2];
 
 /// While there is one, no signal but `SIGKILL` keeps a cell's end from being dealt with.
-pub struct Host(Signals);
-
-struct Relay<'a> {
-    signals: &'a Signals,
+pub struct Host {
+    signals: Signals,
+    supervisor: Child,
     channel: UnixStream,
     terminal: Option<Terminal>,
 }
 
-impl Host {
-    pub fn new() -> Result<Self> {
-        Ok(Self(Signals::catch(&[&FORWARDED[..], &[Signal::TSTP, Signal::WINCH, Signal::CHILD]].concat())?))
-    }
-
-    /// Returns once nothing of the cell is left running. `side` leads to its proxy, if it has one.
-    pub fn run(&self, ztac: &Path, mut description: Description, side: Option<UnixStream>) -> Result<Exit> {
-        let mut command = Command::new(ztac);
-        command.arg(SUBCOMMAND).env_clear();
-        let terminal = Terminal::attach(&mut command).context(|| "cannot make a terminal for the cell")?;
-        description.terminal = terminal.as_ref().map(|terminal| terminal.device.clone());
-        let (channel, other_end) = UnixStream::pair()?;
-        let mut supervisor = spawn_handing(command, other_end.into()).context(|| "cannot start the cell")?;
-        let mut relay = Relay { signals: &self.0, channel, terminal };
-        let exit = wire::send(&relay.channel, &description)
-            .and_then(|()| Ok(side.map_or(Ok(()), |side| handover::send(&relay.channel, side))?))
-            .and_then(|()| relay.until_exit());
-        // The supervisor ends the cell when its channel closes.
-        drop(relay.channel);
-        supervisor.wait()?;
-        relay.terminal.iter_mut().for_each(Terminal::drain);
-        exit
+impl Drop for Host {
+    fn drop(&mut self) {
+        let _ = self.end();
     }
 }
 
-impl Relay<'_> {
+impl Host {
+    /// Starts the supervisor, which gets ready and then waits.
+    pub fn new(ztac: &Path) -> Result<Self> {
+        let signals = Signals::catch(&[&FORWARDED[..], &[Signal::TSTP, Signal::WINCH, Signal::CHILD]].concat())?;
+        let mut command = Command::new(ztac);
+        command.arg(SUBCOMMAND).env_clear();
+        let terminal = Terminal::attach(&mut command).context(|| "cannot make a terminal for the cell")?;
+        let (channel, other_end) = UnixStream::pair()?;
+        let supervisor = spawn_handing(command, other_end.into()).context(|| "cannot start the cell")?;
+        Ok(Self { signals, supervisor, channel, terminal })
+    }
+
+    /// Has the cell built. Its command doesn't start yet.
+    pub fn describe(&self, mut description: Description) -> Result {
+        description.terminal = self.terminal.as_ref().map(|terminal| terminal.device.clone());
+        wire::send(&self.channel, &description)
+    }
+
+    /// Returns once nothing of the cell is left running. `side` leads to its proxy.
+    pub fn run(&mut self, side: UnixStream) -> Result<Exit> {
+        let exit = handover::send(&self.channel, side).map_err(Into::into).and_then(|()| self.until_exit());
+        self.end().and(exit)
+    }
+
+    fn end(&mut self) -> Result {
+        // The supervisor ends the cell when its channel closes.
+        let _ = self.channel.shutdown(Shutdown::Both);
+        self.supervisor.wait()?;
+        self.terminal.take().iter_mut().for_each(Terminal::drain);
+        Ok(())
+    }
+
     fn until_exit(&mut self) -> Result<Exit> {
         loop {
             self.terminal.iter_mut().for_each(Terminal::follow_foreground);

@@ -16,11 +16,13 @@ use super::survey::{Survey, settings_in};
 use super::{Launch, backend, outlet, settings};
 use crate::base::bytes::{as_path, of_path};
 use crate::base::{Bytes, Context, Result};
-use crate::broker::{CellRemotes, Gate, policy_for};
+use crate::broker::{CellRemotes, Gate, Workspace, policy_for};
 use crate::git::Repo;
 use crate::git::fence::Bounds;
 use crate::git::repo::Location;
+use crate::git::worktree::MEMO_FROM_FOLDERS;
 use crate::policy::{Policy, REPOSITORY_FILE};
+use crate::sys::Memo;
 
 /// `ztac-git` is installed beside `ztac`.
 pub struct Programs {
@@ -62,6 +64,7 @@ pub struct Layout<'a> {
     /// What was there before the cell ran.
     triggers: Triggers,
     had_policy_file: bool,
+    listings: Memo,
     /// The programs that ztac-git stands in for.
     other_gits: Vec<PathBuf>,
     /// The files of the profile's agent.
@@ -70,9 +73,9 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     /// `repo` is the one that the cell works in. Folders that are made in it are added to `placeholders`.
-    pub fn of(launch: &'a Launch, repo: &'a Repo, placeholders: &mut Vec<PathBuf>) -> Result<Self> {
+    pub fn of(launch: &'a Launch, repo: &'a Repo, programs: Programs, placeholders: &mut Vec<PathBuf>) -> Result<Self> {
         let (origin, state) = (&launch.origin.location, launch.broker.home.path());
-        let (top, policy, programs) = (repo.location.top(), policy_for(&launch.policy, origin)?, Programs::find()?);
+        let (top, policy) = (repo.location.top(), policy_for(&launch.policy, origin)?);
         let cwd = Some(top.join(as_path(&launch.origin.prefix))).filter(|cwd| cwd.is_dir());
         let cwd: PathBuf = cwd.as_deref().unwrap_or(top).components().collect();
 
@@ -95,7 +98,9 @@ impl<'a> Layout<'a> {
         let other_gits = if has_hooks { grants.single_out("git") } else { Vec::new() };
 
         let survey = Survey { top, guard: &guard, settings: &policy.cell, reopen: false };
-        let seen = survey.walk()?;
+        let listings = Memo::load(Some(&Workspace::of(&launch.broker.home, origin).folder), "survey", top);
+        let seen = survey.walk(&listings)?;
+        listings.store(MEMO_FROM_FOLDERS);
         let (hidden, triggers) = (survey.hidden(&seen)?, Triggers::find(&survey, &seen)?);
         settings_in(&seen).try_for_each(|path| agents::settings::guard_found(&mut guard, &top.join(as_path(path))))?;
         let (bounds, had_policy_file) = (guard.bounds(&hidden), has_policy_file(top));
@@ -112,6 +117,7 @@ impl<'a> Layout<'a> {
             configs,
             triggers,
             had_policy_file,
+            listings,
             agent,
         })
     }
@@ -188,7 +194,7 @@ impl<'a> Layout<'a> {
     /// Deals with what the cell has left for the owner's Git or agent to run or obey, and gives a line on each.
     pub fn aftermath(&self) -> Vec<String> {
         let survey = Survey { top: self.top, guard: &self.guard, settings: &self.policy.cell, reopen: true };
-        let seen = survey.walk();
+        let seen = survey.walk(&self.listings);
         let mut notices = match seen.as_ref().map_err(Clone::clone).and_then(|seen| Triggers::find(&survey, seen)) {
             Ok(triggers) => triggers.disarm_new(&self.triggers, self.top),
             Err(why) => vec![format!("the worktree could not be searched for planted repositories: {why}")],

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::description::Private;
 use super::host::Host;
 use super::isolated::Isolation;
-use super::layout::Layout;
+use super::layout::{Layout, Programs};
 use super::registry::{self, Held, Record};
 use super::{Door, Profile};
 use crate::audit::{Event, Mode, Outcome};
@@ -103,23 +103,25 @@ impl Launch {
     }
 
     fn live(&self, held: &Held, repo: &Repo, placeholders: &mut Vec<PathBuf>) -> Result<Ending> {
-        let (layout, folder) = (Layout::of(self, repo, placeholders)?, held.folder.join(RUNNING));
+        let programs = Programs::find()?;
+        let mut host = Host::new(&programs.ztac)?;
+        let (layout, folder) = (Layout::of(self, repo, programs, placeholders)?, held.folder.join(RUNNING));
         registry::remove_tree(&folder)?;
         let given = layout.furnish(&folder)?;
         let (door, programs) = (Private::within(&folder).door, &layout.programs);
         let listener = Door::make(door.path(), &layout.inside(&folder), layout.repositories(), programs)?;
-        let (event, host) = (self.event(&layout.policy)?, Host::new()?);
+        let (event, mut description) = (self.event(&layout.policy)?, layout.description(&folder));
+        if !(self.hosts.is_empty() && layout.policy.network.allow.is_empty()) {
+            description.make_room_for_downloads();
+        }
+        host.describe(description)?;
         self.broker.note(&repo.call, &repo.location, event.clone())?;
 
         let (gate, mut notices) = (Arc::new(layout.gate()), Vec::new());
         let ended = Server::start(listener, gate.clone()).and_then(|_serving| {
             let (ours, theirs) = UnixStream::pair()?;
             let proxy = Proxy::start(ours, gate, self.patience)?;
-            let mut description = layout.description(&folder);
-            if !(self.hosts.is_empty() && layout.policy.network.allow.is_empty()) {
-                description.make_room_for_downloads();
-            }
-            let ended = host.run(&programs.ztac, description, Some(theirs));
+            let ended = host.run(theirs);
             super::throwaway::abandon();
             notices = proxy.finish();
             ended
@@ -145,7 +147,7 @@ impl Launch {
             command: self.command.iter().map(|word| without_credentials(word).into()).collect(),
             policy: Some(policy.digest),
             detail: Some(format!("{kind}under the policy '{}'{more}", policy.source)),
-            ..Event::new(hex::encode(sys::random::<8>()?), &self.name, Mode::Enforced, Outcome::CellStarted)
+            ..Event::new(sys::random_id()?, &self.name, Mode::Enforced, Outcome::CellStarted)
         })
     }
 

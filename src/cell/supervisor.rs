@@ -1,6 +1,7 @@
 //! The process that starts a cell's command, holds the cell to its limits, and ends all of it.
 //!
-//! It has one thread, takes its description and then signals from the host, and sends back reports.
+//! It has one thread, takes its description and then signals from the host, and sends back reports. What needs no
+//! description it does first, while the host is still drawing that up.
 
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -13,7 +14,7 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
 use rustix::stdio;
 use serde::{Deserialize, Serialize};
 
-use super::backend::Enclosure;
+use super::backend::{Enclosure, Site};
 use super::description::Description;
 use super::guard::check_config;
 use super::outlet::Outlet;
@@ -88,11 +89,17 @@ struct Supervisor<'a> {
 
 pub fn supervise(channel: i32) -> Result<u8> {
     let channel = UnixStream::from(take_handed(channel).context(|| "only `ztac run` starts this command")?);
-    let description: Description = wire::receive(&channel)?;
-    let side = description.own_hosts.is_some().then(|| handover::receive(&channel)).transpose()?;
-    let report = match run(description, &channel, side.map(UnixStream::from)) {
-        Ok(Some(exit)) => Report::Exited(exit),
-        Ok(None) => return Ok(0),
+    let Some(site) = prepare().transpose() else { return Ok(0) };
+    // A host that has given up says why itself.
+    let Ok(description) = wire::receive::<Description>(&channel) else { return Ok(0) };
+    let built = site.and_then(|(site, thread)| Ok((site.build(&description)?, thread)));
+    // This comes once the cell's start is on record.
+    let Ok(side) = description.own_hosts.is_some().then(|| handover::receive(&channel)).transpose() else {
+        return Ok(0);
+    };
+    let side = side.map(UnixStream::from);
+    let report = match built.and_then(|(enclosure, thread)| run(description, enclosure, &thread, &channel, side)) {
+        Ok(exit) => Report::Exited(exit),
         Err(error) => Report::Failed { message: error.to_string(), hint: error.advice(), status: error.status() },
     };
     // A host that has gone needs no report.
@@ -101,27 +108,37 @@ pub fn supervise(channel: i32) -> Result<u8> {
 }
 
 /// `None` in a process that only waited for the real supervisor.
-fn run(mut description: Description, channel: &UnixStream, side: Option<UnixStream>) -> Result<Option<Exit>> {
-    let streams = [stdio::stdin(), stdio::stdout(), stdio::stderr()];
-    if streams.iter().any(|stream| Meta::of(stream).is_ok_and(|meta| meta.kind == FileKind::Folder)) {
+fn prepare() -> Result<Option<(Site, OneThread)>> {
+    if streams().iter().any(|stream| Meta::of(stream).is_ok_and(|meta| meta.kind == FileKind::Folder)) {
         return Err(fatal!("a standard stream is a folder, which would be a way out of the cell"));
     }
     process::setsid()?;
     let thread = OneThread::check()?;
-    let Some(enclosure) = Enclosure::build(&description, &thread)? else { return Ok(None) };
+    Ok(Site::enter(&thread)?.map(|site| (site, thread)))
+}
+
+fn streams() -> [BorrowedFd<'static>; 3] {
+    [stdio::stdin(), stdio::stdout(), stdio::stderr()]
+}
+
+fn run(
+    mut description: Description,
+    enclosure: Enclosure,
+    thread: &OneThread,
+    channel: &UnixStream,
+    side: Option<UnixStream>,
+) -> Result<Exit> {
     let outlet = side.zip(description.own_hosts.clone()).map(|(side, own)| Outlet::open(side, &own, &mut description));
     let outlet = outlet.transpose()?.flatten();
     let watch = |path| Some(Watched { path, folder: Folder::open(Bytes::path(path).parent()?).ok()?, seen: None });
     let configs = description.configs.iter().filter_map(watch).collect();
-    let terminal = streams.into_iter().find(IsTerminal::is_terminal);
+    let terminal = streams().into_iter().find(IsTerminal::is_terminal);
     terminal.map_or(Ok(()), process::ioctl_tiocsctty)?;
     // A hang-up must not end the supervisor before it has ended the cell.
     let signals = Signals::catch(&[Signal::CHILD, Signal::HUP])?;
-    let command = start(&description, &enclosure, &thread, terminal)?;
+    let command = start(&description, &enclosure, thread, terminal)?;
     let limits = description.limits;
-    Supervisor { channel, limits, enclosure, outlet, configs, command, started: Instant::now() }
-        .watch(&signals)
-        .map(Some)
+    Supervisor { channel, limits, enclosure, outlet, configs, command, started: Instant::now() }.watch(&signals)
 }
 
 /// Lowers a limit, and never raises one.

@@ -1,7 +1,7 @@
 //! One walk of a whole worktree, ignored folders included, for secrets, sockets, agents' settings and other repositories.
 
 use std::fs::{self, Permissions};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ use crate::base::{Context, Result};
 use crate::git::objects::tree::MAX_DEPTH;
 use crate::git::repo::real_path;
 use crate::policy::CellSettings;
-use crate::sys::{FileKind, Folder, parallel, split_path};
+use crate::sys::{Cursor, FileKind, Folder, Listing, Memo, parallel, split_path};
 
 /// `.env.example` and its like are meant to be shared.
 const SAMPLES: [&str; 4] = [".example", ".sample", ".template", ".dist"];
@@ -66,12 +66,16 @@ pub struct Survey<'a> {
 }
 
 impl Survey<'_> {
-    pub fn walk(&self) -> Result<Vec<Sighting>> {
+    pub fn walk(&self, listings: &Memo) -> Result<Vec<Sighting>> {
         let root = Folder::open(self.top).context(|| format!("cannot open '{}'", self.top.display()))?;
         let (mut seen, mut folders) = (Vec::new(), vec![BString::default()]);
         while !folders.is_empty() {
             let steps = parallel::chunks(&std::mem::take(&mut folders), 32, |folders| {
-                Ok(folders.iter().flat_map(|folder| self.visit(&root, folder)).collect())
+                let mut cursor = Cursor::new(&root);
+                Ok(folders
+                    .iter()
+                    .flat_map(|folder| self.visit(self.list(listings, &mut cursor, folder), folder))
+                    .collect())
             })?;
             for step in steps {
                 match step {
@@ -83,8 +87,8 @@ impl Survey<'_> {
         Ok(seen)
     }
 
-    fn list(&self, root: &Folder, folder: &[u8]) -> std::io::Result<Vec<(BString, FileKind)>> {
-        let list = || Ok::<_, std::io::Error>(root.listed(folder)?.map(|(_, names)| names).unwrap_or_default());
+    fn list<'m>(&self, listings: &'m Memo, cursor: &mut Cursor<'_>, folder: &[u8]) -> io::Result<Listing<'m>> {
+        let mut list = || listings.listing(cursor, folder).map(Option::unwrap_or_default);
         match list() {
             Err(error) if error.kind() == ErrorKind::PermissionDenied && self.reopen => {
                 let path: PathBuf = self.top.join(as_path(folder)).components().collect();
@@ -96,21 +100,21 @@ impl Survey<'_> {
         }
     }
 
-    fn visit(&self, root: &Folder, folder: &BString) -> Vec<Step> {
-        let names = self.list(root, folder).ok().filter(|_| folder.find_iter("/").count() < MAX_DEPTH);
+    fn visit(&self, names: io::Result<Listing<'_>>, folder: &BString) -> Vec<Step> {
+        let names = names.ok().filter(|_| folder.find_iter("/").count() < MAX_DEPTH);
         let Some(names) = names else { return vec![Step::Seen(Sighting::Closed(folder.clone()))] };
         let has = |wanted: &str| names.iter().any(|(name, _)| name.eq_ignore_ascii_case(wanted.as_bytes()));
         let mut steps = Vec::new();
         if has("HEAD") && (has("commondir") || (has("objects") && has("refs"))) && !folder.is_empty() {
             steps.push(Step::Seen(Sighting::GitFolder(folder.clone())));
         }
-        for (name, kind) in &names {
-            let path = if folder.is_empty() { name.clone() } else { cat!(folder, "/", name) };
+        for (name, kind) in names.iter() {
+            let path = if folder.is_empty() { name.into() } else { cat!(folder, "/", name) };
             let is_git = name.eq_ignore_ascii_case(b".git");
             if is_git && self.guard.protected.contains(&self.top.join(as_path(&path))) {
                 continue;
             }
-            if self.settings.hides(&path, *kind != FileKind::Folder && looks_secret(&path)) {
+            if self.settings.hides(&path, kind != FileKind::Folder && looks_secret(&path)) {
                 steps.push(Step::Seen(Sighting::Secret(path.clone())));
             }
             if is_settings(name) && !is_in_package(&path) {

@@ -77,6 +77,9 @@ pub struct Invocation {
     /// Set by a cell's broker, never by its client.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fence: Option<Box<Fence>>,
+    /// The folder for memos of what has been read. Without one, everything is read each time.
+    #[serde(skip)]
+    pub cache: Option<PathBuf>,
 }
 
 impl Invocation {

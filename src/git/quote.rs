@@ -2,6 +2,8 @@
 
 use bstr::{BString, ByteSlice};
 
+use crate::base::Result;
+
 /// The bytes that have an escape of their own, and its letter.
 const ESCAPED: &[u8] = b"\x07\x08\t\n\x0b\x0c\r\"\\";
 const LETTERS: &[u8] = b"abtnvfr\"\\";
@@ -79,4 +81,12 @@ pub fn words(text: &[u8]) -> Result<Vec<BString>, &'static str> {
 /// One word for a shell, in single quotes.
 pub fn shell(word: &[u8]) -> BString {
     cat!("'", word.replace("'", r"'\''").replace("!", r"'\!'"), "'")
+}
+
+/// A path within a record of input. It may be quoted, unless records end in a NUL.
+pub fn record_path(text: &[u8], nul: bool) -> Result<BString> {
+    if nul || !text.starts_with(b"\"") {
+        return Ok(text.into());
+    }
+    unquote(text).map(|(path, _)| path).ok_or_else(|| fatal!("line is badly quoted: {}", text.as_bstr()))
 }

@@ -4,7 +4,8 @@ use std::num::{NonZeroU16, NonZeroU32};
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::rule::{List, Patterns, relative_paths};
+use super::patterns::Patterns;
+use super::rule::{List, relative_paths};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -8,7 +8,8 @@ use bstr::BString;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::cell::whole_paths;
-use super::rule::{List, Patterns, full_refs, names, relative_paths};
+use super::patterns::Patterns;
+use super::rule::{List, full_refs, names, relative_paths};
 use super::{Decision, Effect, Kind, Verdict};
 use crate::base::{Bytes, Digest, Hasher, text};
 

@@ -5,7 +5,8 @@ use std::num::NonZeroU32;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::rule::{List, Patterns};
+use super::patterns::Patterns;
+use super::rule::List;
 
 const CAPABILITIES: &str = include_str!("../../git-policy/guard/capabilities.tsv");
 const ASK_AT: u32 = 50;

@@ -8,6 +8,7 @@ mod document;
 mod effect;
 pub mod guard;
 mod hosts;
+mod patterns;
 mod remotes;
 mod rule;
 mod tools;
@@ -19,14 +20,15 @@ use serde::{Deserialize, Serialize};
 pub use cell::{CellSettings, Limits};
 pub use effect::{Effect, Kind};
 pub use hosts::{Endpoint, Host, HostPattern};
+pub use patterns::operators_path;
 pub use remotes::{Credential, Remotes, Signing, TokenSource};
-pub use rule::operators_path;
 pub use tools::{Confinement, Network, Place};
 
 use crate::base::{Bytes, Digest, Hasher, Result};
 use crate::sys::durable;
 use document::Document;
-use rule::{Patterns, Rule};
+use patterns::Patterns;
+use rule::Rule;
 
 /// A repository's own policy, at the top of its worktree.
 pub const REPOSITORY_FILE: &str = ".ztac-policy.toml";

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::HostPattern;
-use super::rule::Patterns;
+use super::patterns::Patterns;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,16 +1,12 @@
 //! One rule, and how it matches an effect.
 
-use std::path::{Path, PathBuf};
-
 use bstr::BString;
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 
+use super::patterns::Patterns;
 use super::{Decision, Effect, HostPattern, Kind};
 use crate::base::Result;
-use crate::base::bytes::as_path;
-use crate::sys::route::Route;
 
 /// Every condition that is given must hold. A list holds if any of its items does.
 #[derive(Clone, Deserialize)]
@@ -91,48 +87,6 @@ pub fn names(patterns: &Option<Patterns>, name: Option<&BString>) -> bool {
     patterns.as_ref().is_none_or(|patterns| name.is_some_and(|name| patterns.matches(name)))
 }
 
-/// Globs in which `*` also matches `/`, so that a rule errs on the side of matching.
-#[derive(Clone)]
-pub struct Patterns(GlobSet);
-
-impl Patterns {
-    pub fn new(patterns: Vec<String>) -> Result<Self, String> {
-        Self::build(patterns, false)
-    }
-
-    /// A pattern that names a folder also covers what is in it. One that starts with `/` is read both from the
-    /// top of the worktree and as a whole path.
-    pub fn of_paths(written: Vec<String>, fold_case: bool) -> Result<Self, String> {
-        let mut patterns = Vec::new();
-        for pattern in written {
-            let relative = pattern.trim_start_matches("./").trim_matches('/');
-            // A path is judged with its links resolved, so those before the first wildcard are resolved here too.
-            let literal = pattern
-                .find(['*', '?', '[', '{', '\\'])
-                .map_or(pattern.len(), |at| pattern[..at].rfind('/').map_or(0, |at| at + 1));
-            let (start, rest) = pattern.split_at(literal);
-            let whole = whole_path(start)
-                .map(|start| format!("{}/{rest}", globset::escape(start.to_string_lossy().trim_end_matches('/'))));
-            for name in whole.iter().map(|whole| whole.trim_end_matches('/')).chain([relative]) {
-                patterns.extend([name.to_owned(), format!("{name}/**")]);
-            }
-        }
-        Self::build(patterns, fold_case)
-    }
-
-    fn build(patterns: Vec<String>, fold_case: bool) -> Result<Self, String> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in patterns {
-            set.add(GlobBuilder::new(&pattern).case_insensitive(fold_case).build().map_err(|why| why.to_string())?);
-        }
-        set.build().map(Self).map_err(|why| why.to_string())
-    }
-
-    pub fn matches(&self, name: &[u8]) -> bool {
-        self.0.is_match(as_path(name))
-    }
-}
-
 impl<'de> Deserialize<'de> for Patterns {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::new(List::deserialize(deserializer)?.0).map_err(de::Error::custom)
@@ -151,16 +105,6 @@ pub fn full_refs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Pa
 
 pub fn relative_paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Patterns>, D::Error> {
     Patterns::of_paths(list(deserializer)?, false).map(Some).map_err(de::Error::custom)
-}
-
-/// Expands a leading `~/`.
-pub fn operators_path(path: &Path) -> PathBuf {
-    path.strip_prefix("~").ok().zip(std::env::home_dir()).map_or(path.to_owned(), |(rest, home)| home.join(rest))
-}
-
-/// Where a path that starts with `/` or `~/` leads.
-pub fn whole_path(written: &str) -> Option<PathBuf> {
-    Some(operators_path(written.as_ref())).filter(|path| path.is_absolute()).map(|path| Route::of(&path).real)
 }
 
 pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {

@@ -8,7 +8,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::cell::whole_paths;
-use super::rule::{List, Patterns, list, whole_path};
+use super::patterns::{Patterns, whole_path};
+use super::rule::{List, list};
 use super::{Endpoint, HostPattern};
 use crate::base::bytes::of_path;
 

@@ -161,6 +161,16 @@ impl Folder {
         }
     }
 
+    /// Whether every change to its file system passes through this kernel, as those to a shared or FUSE one don't.
+    pub fn is_local(&self) -> bool {
+        /// Linux's numbers for ext2 to ext4, XFS, Btrfs, tmpfs, F2FS, ZFS, overlayfs and bcachefs.
+        const LOCAL: [u32; 8] =
+            [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0xf2f5_2010, 0x2fc1_2fc1, 0x794c_7630, 0xca45_1a4e];
+        #[allow(clippy::unnecessary_cast, reason = "the field's type differs by platform")]
+        let is_listed = |found: raw::StatFs| LOCAL.contains(&(found.f_type as u32));
+        cfg!(target_os = "linux") && raw::fstatfs(self).is_ok_and(is_listed)
+    }
+
     /// The empty path is this folder.
     pub fn folder(&self, path: &[u8]) -> io::Result<Option<Self>> {
         optional(self.descend(path))
@@ -183,8 +193,7 @@ impl Folder {
 
     pub fn read(&self, path: &[u8]) -> io::Result<Option<Vec<u8>>> {
         let Some((file, meta)) = self.file(path)? else { return Ok(None) };
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(meta.size as usize + 1)?;
+        let mut bytes = super::memory::room_for(meta.size as usize + 1)?;
         // `take` hides the file's type from `read_to_end`, which would ask for its size again.
         file.take(u64::MAX).read_to_end(&mut bytes)?;
         Ok(Some(bytes))

@@ -1,7 +1,9 @@
 //! Directory handles, durable writes and kernel calls. The only place for `unsafe`.
 
 pub mod confine;
+mod cursor;
 pub mod durable;
+mod eager;
 pub mod fault;
 mod folder;
 pub mod handover;
@@ -10,14 +12,19 @@ mod home;
 pub mod linux;
 #[cfg(target_os = "macos")]
 pub mod macos;
+mod memo;
+pub mod memory;
 pub mod notify;
 pub mod parallel;
 pub mod process;
 pub mod route;
 pub mod signals;
 
+pub use cursor::Cursor;
+pub use eager::Eager;
 pub use folder::{FileKind, Folder, Meta, is_absent, split_path};
 pub use home::Home;
+pub use memo::{Listing, Memo};
 
 use crate::base::Result;
 
@@ -25,6 +32,11 @@ use crate::base::Result;
 pub fn now() -> i64 {
     let since = std::time::SystemTime::now().duration_since(std::time::UNIX_EPOCH);
     since.map_or(0, |time| time.as_secs() as i64)
+}
+
+/// Sixteen hex digits, which name a record, a request or a grant.
+pub fn random_id() -> Result<String> {
+    random::<8>().map(hex::encode)
 }
 
 pub fn random<const N: usize>() -> Result<[u8; N]> {

@@ -32,10 +32,6 @@ mod linux {
 
     use super::{Events, Folder, Watch, io};
 
-    /// ext2 to ext4, XFS, Btrfs, tmpfs, F2FS, ZFS, overlayfs and bcachefs. On a shared or FUSE file system,
-    /// files change without this kernel's knowledge.
-    const LOCAL: [u32; 8] =
-        [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0xf2f5_2010, 0x2fc1_2fc1, 0x794c_7630, 0xca45_1a4e];
     /// A writer that never pauses must not keep the reader from answering.
     const MAX_EVENTS: usize = 1 << 16;
 
@@ -44,7 +40,7 @@ mod linux {
     impl Notifier {
         /// For folders on the same file system as `top`.
         pub fn new(top: &Folder) -> io::Result<Self> {
-            if !LOCAL.contains(&(rustix::fs::fstatfs(top)?.f_type as u32)) {
+            if !top.is_local() {
                 return Err(io::ErrorKind::Unsupported.into());
             }
             Ok(Self(inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?))

@@ -20,6 +20,7 @@ mod inbox;
 mod inspect;
 mod lfs;
 mod limits;
+mod memos;
 mod merging;
 mod operator;
 mod parity;

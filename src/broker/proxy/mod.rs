@@ -2,6 +2,7 @@
 
 mod admission;
 mod onward;
+pub mod request;
 
 use std::convert::Infallible;
 use std::os::unix::net::UnixStream;
@@ -11,10 +12,10 @@ use std::time::Duration;
 use http_body_util::{Either, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::ext::ReasonPhrase;
-use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::header::{self, HeaderValue};
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -26,11 +27,7 @@ use admission::Admission;
 
 /// Further ones wait until one of these ends.
 const MAX_CONNECTIONS: usize = 192;
-const MAX_HEAD_BYTES: usize = 64 << 10;
-const HEAD_PATIENCE: Duration = Duration::from_secs(30);
 const WORKERS: usize = 8;
-/// These are about one connection, and go no further.
-const HOP_HEADERS: &str = "connection keep-alive proxy-connection proxy-authorization proxy-authenticate te trailer transfer-encoding upgrade";
 
 type Answer = Response<Either<Incoming, Full<Bytes>>>;
 
@@ -72,10 +69,7 @@ async fn accept(admission: Arc<Admission>) -> Result {
             let answering = answer(admission.clone(), request, turn.clone());
             async { Ok::<_, Infallible>(answering.await.unwrap_or_else(|error| refusal(&error))) }
         });
-        let mut server = hyper::server::conn::http1::Builder::new();
-        server.timer(TokioTimer::new()).header_read_timeout(HEAD_PATIENCE).max_header_size(MAX_HEAD_BYTES);
-        server.preserve_header_case(true).auto_date_header(false);
-        tokio::spawn(server.serve_connection(TokioIo::new(stream), service).with_upgrades());
+        tokio::spawn(request::reader().serve_connection(TokioIo::new(stream), service).with_upgrades());
     }
     Ok(())
 }
@@ -85,11 +79,7 @@ async fn answer(
     request: Request<Incoming>,
     turn: Arc<OwnedSemaphorePermit>,
 ) -> Result<Answer> {
-    let (uri, is_tunnel) = (request.uri(), request.method() == Method::CONNECT);
-    let authority = uri.authority().filter(|_| is_tunnel || uri.scheme_str() == Some("http")).ok_or_else(|| {
-        Error::usage("this is a proxy").hint("send CONNECT HOST:PORT, or a request with a whole http:// URL")
-    })?;
-    let endpoint = Endpoint::parse(authority.as_str(), (!is_tunnel).then_some(80)).map_err(Error::usage)?;
+    let (endpoint, is_tunnel) = (request::destination(&request)?, request.method() == Method::CONNECT);
     let line = admission.open(&endpoint, is_tunnel).await?;
     if !is_tunnel {
         return forward(request, &endpoint, line).await;
@@ -107,25 +97,10 @@ async fn answer(
 /// The request is framed anew, on a connection of its own, so nothing can be smuggled behind it.
 async fn forward(mut request: Request<Incoming>, endpoint: &Endpoint, line: onward::Line) -> Result<Answer> {
     let failure = |why: &dyn std::fmt::Display| failed!("the exchange with {endpoint} failed: {why}");
-    let authority = if endpoint.port == 80 { endpoint.host.to_string() } else { endpoint.to_string() };
-    let start = if line.upstream.is_some() { format!("http://{authority}") } else { String::new() };
-    let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
-    *request.uri_mut() = format!("{start}{}{query}", request.uri().path()).parse().map_err(|why| failure(&why))?;
-    let headers = request.headers_mut();
-    drop_hop_headers(headers);
-    // The server must take it for the host that was judged.
-    headers.insert(header::HOST, HeaderValue::try_from(authority).map_err(|why| failure(&why))?);
-    headers.extend(line.upstream.unwrap_or_default());
+    request::reframe(&mut request, endpoint, line.upstream).map_err(|why| failure(&why))?;
     let mut response = onward::exchange(line.stream, request).await.map_err(|why| failure(&why))?;
-    drop_hop_headers(response.headers_mut());
+    request::drop_hop_headers(response.headers_mut());
     Ok(response.map(Either::Left))
-}
-
-fn drop_hop_headers(headers: &mut HeaderMap) {
-    let named = headers.get_all(header::CONNECTION).iter().filter_map(|value| value.to_str().ok());
-    let mut names: Vec<String> = named.flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect();
-    names.extend(headers.contains_key(header::TRANSFER_ENCODING).then(|| "content-length".into()));
-    names.iter().map(String::as_str).chain(HOP_HEADERS.split(' ')).for_each(|name| drop(headers.remove(name)));
 }
 
 fn refusal(error: &Error) -> Answer {

@@ -14,7 +14,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpStream, ToSocketAddrs};
 use tokio::time::timeout;
 
-use super::MAX_HEAD_BYTES;
+use super::request::MAX_HEAD_BYTES;
 use crate::base::Result;
 use crate::git::remote::basic;
 use crate::policy::Endpoint;

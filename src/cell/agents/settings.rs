@@ -14,9 +14,6 @@ use crate::cell::guard::{Guard, children, command_words};
 use crate::git::config::Config;
 use crate::git::fence::lies_in;
 
-/// How far below a settings folder links are looked for: `.claude/skills/NAME/scripts/LINK`.
-const LINK_DEPTH: usize = 4;
-
 /// Whether an agent reads a file or folder of this name in the folder that it is started in.
 pub fn is_settings(name: &[u8]) -> bool {
     let mut known = Profile::all().into_iter().flatten().flat_map(Profile::worktree_names);
@@ -105,7 +102,7 @@ fn yaml_outline(text: &str) -> Value {
 fn guard_tree(guard: &mut Guard, path: &Path) {
     guard.reserve(path);
     let mut level = vec![path.to_owned()];
-    for _ in 0..LINK_DEPTH {
+    while !level.is_empty() {
         // Claude Code keeps whole checkouts in `worktrees`, and packages link to their own programs.
         level.retain(|folder| !folder.ends_with("worktrees") && !folder.ends_with("node_modules"));
         let (links, rest): (Vec<PathBuf>, _) =

@@ -89,7 +89,7 @@ impl Loan {
         let mut guard = Guard::default();
         guard.protected.insert(worktree.join(".git"));
         let survey = Survey { top: worktree, guard: &guard, settings: job.settings, reopen: false };
-        let hidden = survey.hidden(&survey.walk()?)?;
+        let hidden = survey.hidden(&survey.walk(&crate::sys::Memo::default())?)?;
         cell.hidden = guard.bounds(&hidden).hidden;
         cell.hidden.retain(|path| cell.lent.iter().any(|folder| path.path().starts_with(folder.path())));
         Ok(())

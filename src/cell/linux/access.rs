@@ -15,7 +15,7 @@ use crate::sys::linux::{Allow, Rules};
 pub const WITHHELD: [&str; 3] = ["/etc/gitconfig", "/etc/npmrc", "/etc/pip.conf"];
 
 /// For a process that is in the cell's root already.
-pub fn rules(description: &Description) -> Result<Rules> {
+pub fn rules(description: &Description, etc: &[PathBuf]) -> Result<Rules> {
     let seen = private_folders(description.folder.path(), description.owner_home.as_ref().map(Bytes::path));
     let mut rules = Rules::new()?;
     let own = [
@@ -31,8 +31,12 @@ pub fn rules(description: &Description) -> Result<Rules> {
         match grant.access {
             Access::Nothing => {}
             Access::Read if grant.path.0 == "/etc" => {
-                let parts = public_parts(grant.path.path()).unwrap_or_else(|| vec![grant.path.path().to_owned()]);
-                parts.iter().try_for_each(|part| rules.allow_path(part, Allow::Run))?;
+                // The rules allow the empty file, and not the one that shows if the host's is replaced.
+                let is_empty =
+                    |path: &&Path| path.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() == 0);
+                let mut parts =
+                    etc.iter().map(PathBuf::as_path).chain(WITHHELD.map(Path::new).into_iter().filter(is_empty));
+                parts.try_for_each(|part| rules.allow_path(part, Allow::Run))?;
             }
             Access::Read => rules.allow_path(grant.path.path(), Allow::Run)?,
             Access::Copy | Access::Write => rules.allow_path(grant.path.path(), Allow::Everything)?,
@@ -50,6 +54,10 @@ pub fn rules(description: &Description) -> Result<Rules> {
     Ok(rules)
 }
 
+pub fn public_in_etc() -> Vec<PathBuf> {
+    public_parts(Path::new("/etc")).unwrap_or_else(|| vec!["/etc".into()])
+}
+
 /// What anyone may read of `folder`, or `None` if that is all of it. A cell that root starts owns
 /// `/etc/shadow` and the host's keys, and a rule, unlike a mask, outlasts a file's being replaced.
 fn public_parts(folder: &Path) -> Option<Vec<PathBuf>> {
@@ -58,11 +66,7 @@ fn public_parts(folder: &Path) -> Option<Vec<PathBuf>> {
         let Some(kind) = entry.file_type().ok().filter(|kind| !kind.is_symlink()) else { continue };
         let (path, needed) = (entry.path(), if kind.is_dir() { 0o005 } else { 0o004 });
         let is_public = entry.metadata().is_ok_and(|meta| meta.permissions().mode() & needed == needed);
-        // The rules allow the empty file, and not the one that shows if the host's is replaced.
-        let is_withheld = WITHHELD.iter().any(|name| path == Path::new(name));
-        if !is_public || is_withheld {
-            let is_empty = is_withheld && entry.metadata().is_ok_and(|meta| meta.is_file() && meta.len() == 0);
-            parts.extend(is_empty.then_some(path));
+        if !is_public || WITHHELD.iter().any(|name| path == Path::new(name)) {
             whole = false;
         } else if let Some(inner) = kind.is_dir().then(|| public_parts(&path)).flatten() {
             whole = false;

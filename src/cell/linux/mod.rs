@@ -6,7 +6,7 @@ mod root;
 
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixListener;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
@@ -70,14 +70,21 @@ fn unavailable(why: impl std::fmt::Display) -> Error {
     )
 }
 
+/// A cell's namespaces, with nothing in them yet.
+pub struct Site {
+    etc: Vec<PathBuf>,
+    filter: seccomp::Filter,
+}
+
 /// Everything in it is killed when its supervisor, which is process 1, exits.
 pub struct Enclosure {
     root: root::Root,
+    site: Site,
 }
 
-impl Enclosure {
+impl Site {
     /// Returns twice: in the new process 1, and with `None` in the caller once that has ended.
-    pub fn build(description: &Description, thread: &OneThread) -> Result<Option<Self>> {
+    pub fn enter(thread: &OneThread) -> Result<Option<Self>> {
         namespaces::enter().map_err(|why| unavailable(format!("no namespaces: {why}")))?;
         if let Some(first) = thread.fork()? {
             rustix::io::retry_on_intr(|| process::waitpid(Some(first), WaitOptions::empty()))?;
@@ -86,12 +93,18 @@ impl Enclosure {
         process::set_parent_process_death_signal(Some(process::Signal::KILL))?;
         process::setsid()?;
         namespaces::raise_loopback().map_err(|why| unavailable(format!("no loopback device: {why}")))?;
+        Ok(Some(Self { etc: access::public_in_etc(), filter: seccomp::for_cell()? }))
+    }
+
+    pub fn build(self, description: &Description) -> Result<Enclosure> {
         limit_process_ids(description.limits.processes);
         let root = root::Root::enter(description).map_err(unavailable)?;
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-        Ok(Some(Self { root }))
+        Ok(Enclosure { root, site: self })
     }
+}
 
+impl Enclosure {
     /// The command, and what its process must do before it starts.
     pub fn command(
         &self,
@@ -100,7 +113,8 @@ impl Enclosure {
         let (program, arguments) = description.command.split_first().ok_or_else(|| fatal!("there is no command"))?;
         let mut command = Command::new(program.path());
         command.args(arguments.iter().map(Bytes::path));
-        let (rules, filter, limits) = (access::rules(description)?, seccomp::for_cell()?, description.limits);
+        let (rules, filter) = (access::rules(description, &self.site.etc)?, self.site.filter.clone());
+        let limits = description.limits;
         Ok((command, move || {
             namespaces::drop_capabilities()?;
             rules.enforce()?;

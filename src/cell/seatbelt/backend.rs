@@ -61,11 +61,18 @@ pub struct Enclosure {
     marks: [CString; 2],
 }
 
-impl Enclosure {
-    pub fn build(description: &Description, _: &OneThread) -> Result<Option<Self>> {
+/// There is nothing to get ready here.
+pub struct Site(());
+
+impl Site {
+    pub fn enter(_: &OneThread) -> Result<Option<Self>> {
         if !Path::new(SANDBOX_EXEC).exists() {
             return Err(fatal!("cannot make a cell on this system: it has no {SANDBOX_EXEC}"));
         }
+        Ok(Some(Self(())))
+    }
+
+    pub fn build(self, description: &Description) -> Result<Enclosure> {
         let private = description.private();
         // Tools look for their files below HOME, which here is another folder than the owner's.
         for grant in description.grants.iter().filter(|grant| grant.access != Access::Nothing) {
@@ -83,9 +90,11 @@ impl Enclosure {
             std::fs::write(path, "")?;
             CString::new(of_path(path).to_vec()).map_err(|_| fatal!("a path holds a NUL"))
         };
-        Ok(Some(Self { marks: [mark(&private.door.path().join("mark"))?, mark(&description.own_file("mark"))?] }))
+        Ok(Enclosure { marks: [mark(&private.door.path().join("mark"))?, mark(&description.own_file("mark"))?] })
     }
+}
 
+impl Enclosure {
     /// The command, and what its process must do before it starts.
     pub fn command(
         &self,

@@ -40,7 +40,7 @@ pub fn submit(door: &Door, operation: &Operation) -> Result<Response> {
         return by_broker(door, &repo, operation);
     }
     fs::create_dir_all(door.scratch.path())?;
-    match operation.plan(door.scratch.path())? {
+    match operation.plan(door.scratch.path(), Default::default())? {
         Planned::Question(question) => Ok(Response::Question(question)),
         Planned::Query(Query::Lfs(order)) if !order.objects.is_empty() => {
             Err(fatal!("in a cell, a command with its own index or worktree can't download LFS objects")

@@ -41,7 +41,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<u8> {
         writeln!(out, "{}  {state}  {kind}  {}  {command}", record.name, text::line(&repository))?;
     }
     if args.json {
-        writeln!(out, "{}", text::json(&serde_json::to_vec(&listed)?))?;
+        super::print_json(out, &listed)?;
     } else if cells.is_empty() {
         notice("There is no cell.\n");
     }

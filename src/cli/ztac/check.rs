@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use crate::audit::{Mode, Outcome};
-use crate::base::{Bytes, Context, Error, Result, status, text};
+use crate::base::{Bytes, Context, Error, Result, status};
 
 use crate::broker::wire::Message;
 use crate::broker::{Broker, Caller, Response, check_cell_name, policy_for};
@@ -108,7 +108,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<u8> {
     }
     let report = judge_line(&line, Path::new("."), false)?;
     if args.json {
-        writeln!(out, "{}", text::json(&serde_json::to_vec(&report)?))?;
+        super::print_json(out, &report)?;
     } else {
         let raised = if report.untrusted { ", raised for untrusted content" } else { "" };
         writeln!(out, "{}: risk {}{raised}", report.decision, report.score)?;

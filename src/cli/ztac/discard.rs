@@ -42,7 +42,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<u8> {
     let event = Event {
         command: ["ztac", "discard", name].map(Into::into).into(),
         detail: (!lost.is_empty()).then(|| format!("forced, losing {lost}")),
-        ..Event::new(hex::encode(sys::random::<8>()?), name, Mode::Advisory, Outcome::CellDiscarded)
+        ..Event::new(sys::random_id()?, name, Mode::Advisory, Outcome::CellDiscarded)
     };
     broker.note(&call, &isolation.location, event)?;
     broker.forget(&isolation.location)?;

@@ -91,7 +91,7 @@ fn list(broker: &Broker, as_json: bool, out: &mut dyn Write) -> Result {
         obstacle.iter().try_for_each(|why| writeln!(out, "    VOID: {}", text::line(why)))?;
     }
     if as_json {
-        writeln!(out, "{}", text::json(&serde_json::to_vec(&listed)?))?;
+        super::print_json(out, &listed)?;
     } else if grants.is_empty() {
         notice("There is no grant.\n");
     }

@@ -157,7 +157,7 @@ fn record_failure(why: String) -> Result {
     if Door::find()?.is_some() {
         return Ok(());
     }
-    let event = Event::new(hex::encode(sys::random::<8>()?), &advisory_name()?, Mode::Advisory, Outcome::Denied);
+    let event = Event::new(sys::random_id()?, &advisory_name()?, Mode::Advisory, Outcome::Denied);
     let repo = super::here()?;
     super::broker()?.note(
         &repo.call,

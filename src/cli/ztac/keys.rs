@@ -115,7 +115,7 @@ fn list(keys: &Keys, as_json: bool, out: &mut dyn Write) -> Result {
         writeln!(out, "{}", text::line(line.trim_end()))?;
     }
     if as_json {
-        writeln!(out, "{}", text::json(&serde_json::to_vec(&listed)?))?;
+        super::print_json(out, &listed)?;
     }
     Ok(())
 }

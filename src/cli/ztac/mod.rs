@@ -29,10 +29,12 @@ mod state;
 mod undo;
 
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::base::Result;
+use crate::base::text::time;
+use crate::base::{Result, text};
 use crate::broker::Broker;
 use crate::git::{Invocation, Repo};
 use crate::sys::Home;
@@ -103,7 +105,11 @@ pub fn run(out: &mut dyn Write) -> Result<u8> {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(usage) => {
-            usage.print()?;
+            // An error quotes the words that it is about.
+            match std::env::args_os().all(|word| text::line(word.as_bytes()).as_bytes() == word.as_bytes()) {
+                false if usage.use_stderr() => super::notice(&text::block(usage.render().to_string())),
+                _ => usage.print()?,
+            }
             return Ok(usage.exit_code() as u8);
         }
     };
@@ -151,7 +157,6 @@ fn here() -> Result<Repo> {
         .ok_or_else(|| Repo::missing().hint("run this command inside the repository"))
 }
 
-/// RFC 3339, in UTC.
-fn time(seconds: i64) -> String {
-    jiff::Timestamp::from_second(seconds).unwrap_or_default().to_string()
+fn print_json(out: &mut dyn Write, value: &impl serde::Serialize) -> Result {
+    Ok(writeln!(out, "{}", text::json(&serde_json::to_vec(value)?))?)
 }

@@ -33,7 +33,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<u8> {
     let (requests, damaged) = super::broker()?.pending()?;
     damaged.iter().for_each(|error| notice(&error.report()));
     if args.json {
-        writeln!(out, "{}", text::json(&serde_json::to_vec(&Value::from_iter(requests.iter().map(as_json)))?))?;
+        super::print_json(out, &Value::from_iter(requests.iter().map(as_json)))?;
         return Ok(0);
     }
     for request in &requests {

@@ -80,7 +80,7 @@ fn explain(words: Vec<OsString>, json: bool, out: &mut dyn Write) -> Result<u8> 
     let (caller, packs) = (advisory()?.1, tempfile::tempdir()?);
     operation.signer = crate::broker::signer(&caller.policy);
     let prepared = loop {
-        match operation.plan(&std::env::temp_dir())? {
+        match operation.plan(&std::env::temp_dir(), Default::default())? {
             Planned::Ready(prepared) => break prepared,
             Planned::Question(question) => {
                 operation.answers.push((question.clone(), answer(&operation.call, &question)?))

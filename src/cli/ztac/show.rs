@@ -106,7 +106,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<u8> {
             ("statement", json!(request.statement().text())),
         ];
         more.into_iter().for_each(|(name, value)| object[name] = value);
-        writeln!(out, "{}", text::json(&serde_json::to_vec(&object)?))?;
+        super::print_json(out, &object)?;
         return Ok(0);
     }
     let unknown = |error| format!("Its state cannot be read: {}\n", text::line(format!("{error}")));

@@ -9,7 +9,7 @@ use bstr::{BString, ByteSlice};
 
 use crate::base::{Context, Result};
 use crate::git::Mode;
-use crate::sys::{Folder, fault, split_path};
+use crate::sys::{Eager, Folder, fault, split_path};
 
 /// With more files than this, one sync of the file system beats a sync of each. Only Linux has one.
 const SYNC_EACH_UP_TO: usize = 16;
@@ -78,7 +78,7 @@ impl Batch {
             }
             let file =
                 self.root.create(&name, permissions.unwrap_or(if mode == Mode::Executable { 0o777 } else { 0o666 }))?;
-            let mut out = BufWriter::new(&file);
+            let mut out = BufWriter::new(Eager::new(&file));
             fill(&mut out)?;
             fault::step()?;
             out.flush()?;

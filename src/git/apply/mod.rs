@@ -104,12 +104,14 @@ impl Applier<'_> {
     }
 
     /// Writes everything, and syncs it.
-    pub fn write(&self, _: &Warrant) -> Result {
-        let repo = self.open()?;
+    pub fn write(self, _: &Warrant) -> Result {
+        let mut repo = self.open()?;
+        // Unshared, the index can be edited where it is.
+        drop(self.index);
         self.plan.packs.iter().try_for_each(|pack| objects::copy_pack(&repo, pack))?;
         lfs::publish(&repo, &self.plan.changes.lfs)?;
         objects::publish(&repo)?;
-        write::changes(&repo, &self.plan.changes, &self.plan.refreshed)
+        write::changes(&mut repo, &self.plan.changes, &self.plan.refreshed)
     }
 
     /// The changes that are in place, reversed, and whether that is all of them.
@@ -140,6 +142,11 @@ impl Applier<'_> {
         Ok((back, whole))
     }
 
+    fn reverse(&self, repo: &mut Repo) -> Result {
+        let (back, _) = self.reversal(repo)?;
+        write::changes(repo, &back, &[])
+    }
+
     /// Whether an interrupted apply had written everything.
     pub fn is_complete(&self, lengths: &LogLengths) -> Result<bool> {
         let repo = self.open()?;
@@ -158,16 +165,16 @@ impl Applier<'_> {
     /// Puts back what was written, except where it has been edited since. `saved` is the file that
     /// holds the displaced content. Objects stay: nothing refers to them.
     pub fn roll_back(&self, saved: &Path, lengths: &LogLengths) -> Result {
-        let repo = self.plan.open(self.call, &Arc::new(Spool::load(saved)?), None)?;
+        let mut repo = self.plan.open(self.call, &Arc::new(Spool::load(saved)?), None)?;
         write::remove_temporaries(&repo, self.plan)?;
         lfs::withdraw(&repo, &self.plan.changes.lfs, self.plan.creates)?;
         write::truncate_logs(&repo, &self.plan.changes.logs, &lengths.0)?;
-        write::changes(&repo, &self.reversal(&repo)?.0, &[])?;
+        self.reverse(&mut repo)?;
         // A clone's objects are all that keeps its folders, once it is no repository any more.
         let folder = self.plan.location.common_dir.path();
         if self.plan.creates && !self.plan.packs.is_empty() && !folder.join("HEAD").exists() {
             self.plan.packs.iter().try_for_each(|pack| objects::withdraw(&repo, pack))?;
-            write::changes(&repo, &self.reversal(&repo)?.0, &[])?;
+            self.reverse(&mut repo)?;
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ fn root(repo: &Repo, area: &Area) -> Result<Folder> {
     repo.area(area)?.map_or_else(|| make_root(area.root(&repo.location)?), Ok)
 }
 
-pub fn changes(repo: &Repo, changes: &Changes, refreshed: &[Entry]) -> Result {
+pub fn changes(repo: &mut Repo, changes: &Changes, refreshed: &[Entry]) -> Result {
     for group in changes.files.chunk_by(|one, other| one.area == other.area) {
         files(repo, group)?;
     }
@@ -73,7 +73,7 @@ fn files(repo: &Repo, group: &[FileChange]) -> Result {
     batch.commit()
 }
 
-fn index(repo: &Repo, changes: &Changes, refreshed: &[Entry]) -> Result {
+fn index(repo: &mut Repo, changes: &Changes, refreshed: &[Entry]) -> Result {
     let old = repo.index()?;
     let mut index = Index::clone(&old);
     let worktree = repo.location.work_dir.as_ref().map(|_| repo.area(&Area::Work)).transpose()?.flatten();
@@ -92,10 +92,10 @@ fn index(repo: &Repo, changes: &Changes, refreshed: &[Entry]) -> Result {
             index.set_stat(&entry.path, Stat::default());
         }
     }
+    let refreshed: Vec<&Entry> = refreshed.iter().filter(|entry| old.get(&entry.path) == Some(entry)).collect();
+    drop((old, repo.index.take(), repo.attributes.take()));
     index.replace(changes.index.iter().map(|change| (change.path.0.clone(), change.new.clone())));
-    for entry in refreshed.iter().filter(|entry| old.get(&entry.path) == Some(entry)) {
-        index.set_stat(&entry.path, entry.stat);
-    }
+    refreshed.iter().for_each(|entry| index.set_stat(&entry.path, entry.stat));
     for file in changes.files.iter().filter(|file| file.area == Area::Work) {
         let matches = index.get(&file.path).is_some_and(|entry| Some(entry.id) == file.blob.map(|blob| blob.0));
         if let Some(meta) =

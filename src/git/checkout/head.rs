@@ -45,13 +45,6 @@ impl Destination {
     }
 }
 
-impl Repo {
-    /// The commit's tree, or with no commit, the empty one.
-    pub fn tree_or_empty(&self, commit: Option<ObjectId>) -> Result<ObjectId> {
-        commit.map_or(Ok(self.objects.empty_tree()), |id| Ok(self.commit(id)?.tree))
-    }
-}
-
 /// What becomes of local changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Local {

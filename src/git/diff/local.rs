@@ -66,7 +66,7 @@ impl<'a> Join<'a> {
         let mut equal = self.equal.into_iter().flatten().peekable();
         for stages in self.index.paths() {
             let entry = &stages[0];
-            let known = equal.next_if(|next| std::ptr::eq(*next, entry)).is_some();
+            let known = equal.next_if(|next| std::ptr::eq(*next, entry) || next.path == entry.path).is_some();
             if (known && !wanted(entry)) || !self.spec.matches_entry(&entry.path, entry.mode) {
                 continue;
             }

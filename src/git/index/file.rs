@@ -3,13 +3,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 use gix::index::entry::Flags as Bits;
 
+use super::checksum::Checksum;
 use super::{Entry, Flags, Index, Stat};
 use crate::base::{Error, Result};
 use crate::git::objects::HashKind;
@@ -41,40 +42,40 @@ fn take<const N: usize>(from: &mut impl Read) -> Option<[u8; N]> {
     from.read_exact(&mut bytes).ok().map(|()| bytes)
 }
 
-/// `name` is only a buffer.
-fn read_entry(from: &mut impl BufRead, hash: HashKind, name: &mut Vec<u8>) -> Option<Entry> {
-    let (fields, mut id) = (take::<STAT_BYTES>(from)?, hash.null());
+/// The entry that `bytes` begin with, and its length.
+fn parse_entry(bytes: &[u8], hash: HashKind) -> Option<(Entry, usize)> {
+    let (fields, rest) = bytes.split_first_chunk::<STAT_BYTES>()?;
     let field = |at: usize| u32::from_be_bytes(fields.as_chunks().0[at]);
-    from.read_exact(id.as_mut_slice()).ok()?;
-    let flags = u16::from_be_bytes(take(from)?);
-    let (more, flag_bytes) = if flags & EXTENDED == 0 { (0, 2) } else { (u16::from_be_bytes(take(from)?), 4) };
-    let padded = |length| length + padding(STAT_BYTES + hash.len_in_bytes() + flag_bytes + length);
-    let mut length = usize::from(flags) & LONGEST_LENGTH;
-    name.clear();
-    if length == LONGEST_LENGTH {
-        length = from.read_until(0, name).ok()?.checked_sub(1)?;
+    let (id, rest) = rest.split_at_checked(hash.len_in_bytes())?;
+    let number = |bytes| <[u8]>::split_first_chunk(bytes).map(|(number, rest)| (u16::from_be_bytes(*number), rest));
+    let (flags, rest) = number(rest)?;
+    let (more, rest) = if flags & EXTENDED == 0 { (0, rest) } else { number(rest)? };
+    let length = match usize::from(flags) & LONGEST_LENGTH {
+        LONGEST_LENGTH => rest.find_byte(0)?,
+        length => length,
+    };
+    let end = bytes.len() - rest.len() + length;
+    if length == 0 || more & !(SKIP_WORKTREE | INTENT_TO_ADD) != 0 || end + padding(end) > bytes.len() {
+        return None;
     }
-    let begun = name.len();
-    name.resize(padded(length), 0);
-    from.read_exact(&mut name[begun..]).ok()?;
-    let is_usual = length > 0 && more & !(SKIP_WORKTREE | INTENT_TO_ADD) == 0;
-    Some(Entry {
-        path: is_usual.then(|| name[..length].into())?,
+    let entry = Entry {
+        path: rest[..length].into(),
         stage: (flags >> 12) as u8 & 3,
         mode: Mode::from_bits(field(6)).filter(|mode| *mode != Mode::Tree)?,
-        id,
+        id: ObjectId::try_from(id).ok()?,
         flags: Flags {
             assume_unchanged: flags & ASSUME_UNCHANGED != 0,
             skip_worktree: more & SKIP_WORKTREE != 0,
             intent_to_add: more & INTENT_TO_ADD != 0,
         },
-        stat: Stat([0, 1, 2, 3, 4, 5, 7, 8, 9].map(field)),
-    })
+        stat: Stat([field(0), field(1), field(2), field(3), field(4), field(5), field(7), field(8), field(9)]),
+    };
+    Some((entry, end + padding(end)))
 }
 
 /// Whether the first `length` bytes have the hash that follows them. With `index.skipHash` that is null.
 fn has_its_hash(file: &File, length: u64, hash: HashKind) -> Option<bool> {
-    let (mut stated, mut hasher, mut chunk) = (hash.null(), gix::hash::hasher(hash), vec![0; CHUNK_BYTES]);
+    let (mut stated, mut hasher, mut chunk) = (hash.null(), Checksum::new(hash), vec![0; CHUNK_BYTES]);
     file.read_exact_at(stated.as_mut_slice(), length).ok()?;
     if stated.is_null() {
         return Some(true);
@@ -84,7 +85,11 @@ fn has_its_hash(file: &File, length: u64, hash: HashKind) -> Option<bool> {
         file.read_exact_at(chunk, at).ok()?;
         hasher.update(chunk);
     }
-    Some(hasher.try_finalize().ok()? == stated)
+    Some(hasher.finish() == stated.as_slice())
+}
+
+fn are_in_order(one: &Entry, next: &Entry) -> bool {
+    one.path.as_slice().cmp(&next.path).then(one.stage.cmp(&next.stage)).is_lt()
 }
 
 fn corrupt(path: &Path, why: impl std::fmt::Display) -> Error {
@@ -106,23 +111,28 @@ impl Index {
             (Some(index), Some(true)) => index,
             _ => Self::read_any(path, hash)?,
         };
-        if !index.entries.is_sorted_by(|one, other| (&one.path, one.stage) < (&other.path, other.stage)) {
-            return Err(corrupt(path, "its entries are out of order"));
-        }
         Ok(Self { written: source.modified.0 as u32, source: Some(source), ..index })
     }
 
     /// Version 2 or 3 in one file, or else `None`.
     fn read_usual(file: &File, length: u64, hash: HashKind) -> Option<Self> {
-        let mut from = BufReader::with_capacity(CHUNK_BYTES, file.take(length));
+        let mut from = file.take(length);
         let [b'D', b'I', b'R', b'C', 0, 0, 0, 2 | 3] = take(&mut from)? else { return None };
         let count = Some(u32::from_be_bytes(take(&mut from)?)).filter(|count| u64::from(*count) * 64 < length)?;
-        let (mut entries, mut buffer) = (Vec::new(), Vec::new());
-        entries.try_reserve_exact(count as usize).ok()?;
-        for _ in 0..count {
-            entries.push(read_entry(&mut from, hash, &mut buffer)?);
+        let mut entries: Vec<Entry> = sys::memory::room_for(count as usize).ok()?;
+        let (mut buffer, mut at) = (Vec::with_capacity(2 * CHUNK_BYTES), 0);
+        while entries.len() < count as usize {
+            if let Some((entry, length)) = parse_entry(&buffer[at..], hash) {
+                entries.last().is_none_or(|last| are_in_order(last, &entry)).then(|| entries.push(entry))?;
+                at += length;
+                continue;
+            }
+            // The entry goes on in the next chunk, or else it is not a usual one and the file will run out.
+            buffer.drain(..std::mem::take(&mut at));
+            let more = buffer.len().max(CHUNK_BYTES) as u64;
+            from.by_ref().take(more).read_to_end(&mut buffer).ok().filter(|read| *read > 0)?;
         }
-        buffer.clear();
+        buffer.drain(..at);
         from.read_to_end(&mut buffer).ok()?;
         let (mut index, mut rest) = (Self { entries: entries.into(), ..Self::default() }, buffer.as_slice());
         while !rest.is_empty() {
@@ -176,6 +186,9 @@ impl Index {
                     stat.size,
                 ]),
             });
+        }
+        if !entries.is_sorted_by(are_in_order) {
+            return Err(corrupt(path, "its entries are out of order"));
         }
         let bytes = file.resolve_undo().map(|_| std::fs::read(path)).transpose()?;
         let resolved = bytes.and_then(|bytes| read_resolved(find_resolved(&bytes, hash)?, hash)).unwrap_or_default();

@@ -1,20 +1,24 @@
 //! The index, in memory.
 
+mod checksum;
+mod entries;
 mod file;
 mod trees;
 mod write;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
 use gix::index::extension::Tree as TreeCache;
 use serde::{Deserialize, Serialize};
 
 use super::objects::{Objects, as_hex};
+use super::pathspec::Pathspec;
 use super::{Mode, ObjectId};
 use crate::base::{Bytes, Result};
 use crate::sys::Meta;
+use entries::{Edits, Entries};
+pub use entries::{from, leading};
 
 /// Cached `lstat` data, in the index's order: ctime and mtime with their nanoseconds, device, inode,
 /// user, group and size. All zero means unknown.
@@ -89,7 +93,7 @@ impl Entry {
 /// Entries sorted by path and stage. A clone shares them until it is changed.
 #[derive(Clone, Default)]
 pub struct Index {
-    entries: Arc<Vec<Entry>>,
+    entries: Entries,
     /// When the file was written, in seconds. An entry modified since then may be stale unseen.
     written: u32,
     /// Identifies the file that was read, to tell whether it is still the one on disk.
@@ -105,8 +109,8 @@ impl Index {
         let entries: Vec<Entry> =
             objects.flatten(tree)?.into_iter().map(|file| Entry::new(file.name, file.mode, file.id)).collect();
         let index = Self { entries: entries.into(), ..Self::default() };
-        let clash = index.entries.iter().find(|entry| index.has_below(&entry.path));
-        match index.entries.windows(2).find(|pair| pair[0].path >= pair[1].path).map(|pair| &pair[1]).or(clash) {
+        let clash = index.entries().iter().find(|entry| index.has_below(&entry.path));
+        match index.entries().windows(2).find(|pair| pair[0].path >= pair[1].path).map(|pair| &pair[1]).or(clash) {
             Some(entry) => Err(fatal!("tree {tree} is malformed: '{}' is in it twice or out of order", entry.path)),
             None => Ok(index),
         }
@@ -118,24 +122,30 @@ impl Index {
     }
 
     pub fn entries(&self) -> &[Entry] {
-        &self.entries
+        self.entries.all()
     }
 
     /// The entries of each path: one, or the stages of a conflict.
     pub fn paths(&self) -> impl Iterator<Item = &[Entry]> {
-        self.entries.chunk_by(|one, other| one.path == other.path)
+        self.entries().chunk_by(|one, other| one.path == other.path)
     }
 
     /// The entries whose paths begin with `start`.
     pub fn starting_with(&self, start: &[u8]) -> &[Entry] {
-        let rest = &self.entries[self.entries.partition_point(|entry| entry.path.as_slice() < start)..];
-        &rest[..rest.partition_point(|entry| entry.path.starts_with(start))]
+        self.entries.starting_with(start)
+    }
+
+    /// A run of entries outside which none matches `spec`.
+    pub fn candidates(&self, spec: &Pathspec) -> &[Entry] {
+        match spec.starts()[..] {
+            [start] => self.starting_with(start.strip_suffix(b"/").unwrap_or(start)),
+            _ => self.entries(),
+        }
     }
 
     /// Every stage of one path.
     pub fn stages(&self, path: &[u8]) -> &[Entry] {
-        let rest = &self.entries[self.entries.partition_point(|entry| entry.path.as_slice() < path)..];
-        &rest[..rest.iter().take_while(|entry| entry.path.0 == path).count()]
+        self.entries.stages(path)
     }
 
     /// The entry at stage 0.
@@ -149,7 +159,7 @@ impl Index {
     }
 
     pub fn has_conflicts(&self) -> bool {
-        self.entries.iter().any(|entry| entry.stage != 0)
+        self.entries().iter().any(|entry| entry.stage != 0)
     }
 
     /// Whether the file could have changed in the same second as its stat data was taken.
@@ -157,10 +167,11 @@ impl Index {
         entry.stat.modified() >= self.written
     }
 
-    /// Gives each path exactly these entries; none removes it. One pass, however many there are.
+    /// Gives each path exactly these entries; none removes it.
     pub fn replace(&mut self, edits: impl IntoIterator<Item = (BString, Vec<Entry>)>) {
-        let edits: BTreeMap<BString, Vec<Entry>> = edits.into_iter().collect();
-        for (path, new) in &edits {
+        let mut edits: Edits = edits.into_iter().collect();
+        for (path, new) in &mut edits {
+            new.sort_by_key(|entry| entry.stage);
             let old = self.stages(path);
             if old == new.as_slice() {
                 continue;
@@ -172,31 +183,7 @@ impl Index {
             }
             trees::invalidate(self.trees.as_mut(), path);
         }
-        if edits.is_empty() {
-            return;
-        }
-        let keeps_places = edits.iter().all(|(path, new)| self.stages(path).len() == new.len());
-        let entries = Arc::make_mut(&mut self.entries);
-        let edits = edits.into_iter().map(|(path, mut new)| {
-            new.sort_by_key(|entry| entry.stage);
-            (path, new)
-        });
-        if keeps_places {
-            for (path, new) in edits {
-                let at = entries.partition_point(|entry| entry.path.0 < path);
-                entries.splice(at..at + new.len(), new);
-            }
-            return;
-        }
-        let mut old = std::mem::take(entries).into_iter().peekable();
-        entries.reserve(old.len() + edits.len());
-        for (path, new) in edits {
-            while let Some(entry) = old.next_if(|entry| entry.path.0 <= path) {
-                entries.extend((entry.path.0 != path).then_some(entry));
-            }
-            entries.extend(new);
-        }
-        entries.extend(old);
+        self.entries.edit(edits);
     }
 
     /// Stages entries, dropping conflicts at their paths and any file or folder in their way.
@@ -218,11 +205,16 @@ impl Index {
 
     /// Records that the file at `path` was seen to match its entry.
     pub fn set_stat(&mut self, path: &[u8], stat: Stat) {
-        let at = self.entries.partition_point(|entry| entry.path.as_slice() < path);
-        if self.entries.get(at).is_some_and(|entry| entry.path.0 == path && entry.stage == 0) {
-            Arc::make_mut(&mut self.entries)[at].stat = stat;
-        }
+        let entry = self.get(path).map(|entry| Entry { stat, ..entry.clone() });
+        self.entries.edit(entry.map(|entry| (path.into(), vec![entry])));
     }
+}
+
+/// As [`pair`], but it may leave out paths at which the two are the very same.
+pub fn differing<'a>(old: &'a Index, new: &'a Index) -> Box<dyn Iterator<Item = (&'a [Entry], &'a [Entry])> + 'a> {
+    let Some(paths) = old.entries.edited(&new.entries) else { return Box::new(pair(old, new)) };
+    let pairs = paths.into_iter().map(|path| (old.stages(path), new.stages(path)));
+    Box::new(pairs.filter(|(old, new)| !old.is_empty() || !new.is_empty()))
 }
 
 /// Walks two indexes side by side, giving each path's entries in both.

@@ -45,7 +45,7 @@ fn build(
         let folder = &first.path[..skip + name.len() + 1];
         tree::check_depth(folder)?;
         let inside;
-        (inside, rest) = rest.split_at(rest.partition_point(|entry| entry.path.starts_with(folder)));
+        (inside, rest) = rest.split_at(super::leading(rest, folder).len());
         let known = cached.and_then(|node| node.children.iter().find(|child| child.name.as_slice() == name));
         let child = TreeCache { name: name.into(), ..build(objects, inside, folder.len(), known, write)? };
         whole &= child.num_entries.is_some();
@@ -67,16 +67,16 @@ fn build(
 impl Index {
     /// Adds the index's trees to the plan, and gives the top one.
     pub fn write_tree(&self, objects: &Objects) -> Result<ObjectId> {
-        if let Some(entry) = self.entries.iter().find(|entry| entry.stage != 0) {
+        if let Some(entry) = self.entries().iter().find(|entry| entry.stage != 0) {
             return Err(fatal!("'{}' is unmerged, so the index is not a tree", entry.path)
                 .hint("resolve it, then `git add` it"));
         }
-        Ok(build(objects, &self.entries, 0, self.trees.as_ref(), true)?.id)
+        Ok(build(objects, self.entries(), 0, self.trees.as_ref(), true)?.id)
     }
 
     /// Marks as valid each folder whose tree the repository has by now.
     pub fn repair_tree_cache(&mut self, objects: &Objects) -> Result {
-        self.trees = Some(build(objects, &self.entries, 0, self.trees.as_ref(), false)?);
+        self.trees = Some(build(objects, self.entries(), 0, self.trees.as_ref(), false)?);
         Ok(())
     }
 

@@ -1,11 +1,14 @@
 //! Writes the index as it goes, in version 2, or 3 if an entry's flags need that.
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 
+use super::checksum::Checksum;
 use super::file::{ASSUME_UNCHANGED, EXTENDED, INTENT_TO_ADD, LONGEST_LENGTH, RESOLVE_UNDO, SKIP_WORKTREE, padding};
 use super::{Entry, Index};
 use crate::base::Result;
 use crate::git::objects::HashKind;
+
+const CHUNK_BYTES: usize = 1 << 17;
 
 fn bit(is_set: bool, bit: u16) -> u16 {
     if is_set { bit } else { 0 }
@@ -23,7 +26,7 @@ fn encode(entry: &Entry, bytes: &mut Vec<u8>) {
         | bit(more != 0, EXTENDED)
         | (u16::from(entry.stage & 3) << 12)
         | entry.path.len().min(LONGEST_LENGTH) as u16;
-    bytes.clear();
+    let start = bytes.len();
     bytes.extend_from_slice(fields.map(u32::to_be_bytes).as_flattened());
     bytes.extend_from_slice(entry.id.as_slice());
     bytes.extend_from_slice(&flags.to_be_bytes());
@@ -31,28 +34,31 @@ fn encode(entry: &Entry, bytes: &mut Vec<u8>) {
         bytes.extend_from_slice(&more.to_be_bytes());
     }
     bytes.extend_from_slice(&entry.path);
-    bytes.resize(bytes.len() + padding(bytes.len()), 0);
+    bytes.resize(bytes.len() + padding(bytes.len() - start), 0);
 }
 
 impl Index {
     pub fn write_to(&self, hash: HashKind, out: &mut dyn Write) -> Result {
-        let mut out = BufWriter::with_capacity(1 << 17, gix::hash::io::Write::new(out, hash));
-        let version: u32 = if self.entries.iter().any(|entry| more_flags(entry) != 0) { 3 } else { 2 };
-        put!(out, "DIRC", version.to_be_bytes(), (self.entries.len() as u32).to_be_bytes())?;
-        let mut bytes = Vec::new();
-        for entry in self.entries() {
+        let (entries, mut checksum, mut bytes) = (self.entries(), Checksum::new(hash), Vec::new());
+        let version: u32 = if entries.iter().any(|entry| more_flags(entry) != 0) { 3 } else { 2 };
+        put!(bytes, "DIRC", version.to_be_bytes(), (entries.len() as u32).to_be_bytes())?;
+        for entry in entries {
             encode(entry, &mut bytes);
-            out.write_all(&bytes)?;
+            if bytes.len() >= CHUNK_BYTES {
+                checksum.update(&bytes);
+                out.write_all(&bytes)?;
+                bytes.clear();
+            }
         }
         if let Some(trees) = &self.trees {
-            trees.write_to(&mut out)?;
+            trees.write_to(&mut bytes)?;
         }
         if !self.resolved.is_empty() {
             let body = self.resolved_bytes();
-            put!(out, RESOLVE_UNDO, (body.len() as u32).to_be_bytes(), body)?;
+            put!(bytes, RESOLVE_UNDO, (body.len() as u32).to_be_bytes(), body)?;
         }
-        let hashed = out.into_inner().map_err(std::io::IntoInnerError::into_error)?;
-        Ok(hashed.inner.write_all(hashed.hash.try_finalize()?.as_slice())?)
+        checksum.update(&bytes);
+        Ok(put!(out, bytes, checksum.finish())?)
     }
 
     pub fn to_bytes(&self, hash: HashKind) -> Result<Vec<u8>> {

@@ -14,6 +14,10 @@ pub fn is_space(byte: &u8) -> bool {
     b" \t\r\n".contains(byte)
 }
 
+pub fn without_leading_blanks(text: &[u8]) -> &[u8] {
+    &text[text.lines_with_terminator().take_while(|line| line.iter().all(is_space)).map(<[u8]>::len).sum()..]
+}
+
 pub fn trim_end(text: &[u8]) -> &[u8] {
     &text[..text.iter().rposition(|byte| !is_space(byte)).map_or(0, |last| last + 1)]
 }

@@ -103,14 +103,14 @@ pub(super) fn changed_paths(
     net: Option<(Option<ObjectId>, Option<ObjectId>)>,
     mut seen: impl FnMut(Option<ObjectId>),
 ) -> Result<Vec<BString>> {
-    let tree =
-        |id: Option<ObjectId>| id.map_or(Ok(repo.objects.empty_tree()), |id| repo.commit(id).map(|commit| commit.tree));
     let (mut pairs, mut paths) = (Vec::from_iter(net), BTreeSet::new());
     for id in commits {
         pairs.push((repo.commit(*id)?.parents.first().copied(), Some(*id)));
     }
     for (from, to) in pairs {
-        for change in diff::trees(&repo.objects, tree(from)?, tree(to)?, &Pathspec::default())? {
+        for change in
+            diff::trees(&repo.objects, repo.tree_or_empty(from)?, repo.tree_or_empty(to)?, &Pathspec::default())?
+        {
             paths.insert(BString::from(change.path()));
             seen(change.new.map(|side| side.id));
         }

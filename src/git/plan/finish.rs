@@ -35,6 +35,10 @@ impl Planner {
         let (changes, refreshed) = match outcome {
             Ok(()) => self.changes()?,
             Err(error) => {
+                // What it has printed would tell of commits that now aren't made.
+                if !self.made.is_empty() {
+                    self.out.clear();
+                }
                 let stderr = (text::block(&self.err) + &error.report()).into();
                 return Ok(Planned::Nothing(Reply { stdout: self.out.into(), stderr, ..Reply::from(error) }));
             }
@@ -127,7 +131,7 @@ impl Planner {
         self.check_case(&changes)?;
         let mut refreshed = Vec::new();
         if let Some(old_index) = &self.old_index {
-            for (old, new) in index::pair(old_index, &*self.repo.index()?) {
+            for (old, new) in index::differing(old_index, &*self.repo.index()?) {
                 if old != new {
                     new.iter().try_for_each(|entry| check_path(&entry.path, entry.mode))?;
                     let path = old.first().or(new.first()).map(|entry| entry.path.clone()).unwrap_or_default();

@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 
 pub use effects::history_tips;
 pub use files::check_path;
-pub use operation::{Operation, Planned, Prepared, Question};
+pub use operation::{Aids, Operation, Planned, Prepared, Question};
 pub use planner::{Mark, Planner};
 
 use super::ObjectId;

@@ -58,6 +58,16 @@ pub struct Operation {
     pub checked: Option<Vec<CheckResult>>,
 }
 
+const READ_AHEAD_FROM_BYTES: u64 = 256 << 10;
+
+/// What spares a planner work, and changes no plan.
+#[derive(Default)]
+pub struct Aids<'a> {
+    /// A folder for memos, in which nobody else can write.
+    pub cache: Option<&'a Path>,
+    pub index: Option<Arc<Index>>,
+}
+
 pub struct Prepared {
     pub plan: Plan,
     pub spool: Arc<Spool>,
@@ -124,14 +134,23 @@ impl Operation {
         }
     }
 
+    /// The index, if planning is going to need it and it is large enough to be worth reading meanwhile.
+    pub fn index_ahead<'a>(&self, repo: &'a Repo) -> Option<impl Fn() -> Option<Arc<Index>> + Sync + use<'a>> {
+        let is_large = || repo.location.index_path().metadata().is_ok_and(|meta| meta.len() > READ_AHEAD_FROM_BYTES);
+        (!self.call.tool && verbs::works_on_index(&self.call.words) && is_large()).then_some(|| repo.index().ok())
+    }
+
     /// Large objects wait in `scratch`.
-    pub fn plan(&self, scratch: &Path) -> Result<Planned> {
+    pub fn plan(&self, scratch: &Path, aids: Aids<'_>) -> Result<Planned> {
         let (verb, args) = verbs::parse(&self.call.words)?;
         let (Route::Plan(plan) | Route::Create(_, plan)) = (verb.route)(&args) else {
             return Err(fatal!("'git {}' changes nothing, so there is nothing to plan", verb.name));
         };
         let mut repo = self.open()?;
-        repo.objects.spool = Arc::new(Spool::in_folder(scratch));
+        (repo.objects.spool, repo.call.cache) = (Arc::new(Spool::in_folder(scratch)), aids.cache.map(Into::into));
+        if let Some(index) = aids.index.filter(|index| index.is_current(&repo.location.index_path())) {
+            repo.index = index.into();
+        }
         let mut planner = Planner::new(repo, self.answers.clone());
         planner.remote_answers = self.remote.clone();
         planner.failure = self.failure.clone();

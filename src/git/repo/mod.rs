@@ -3,6 +3,7 @@
 mod discover;
 mod draft;
 mod format;
+mod loose;
 pub mod reflog;
 pub mod refs;
 
@@ -23,7 +24,7 @@ use super::worktree::Attributes;
 use super::{Invocation, ObjectId};
 use crate::base::bytes::of_path;
 use crate::base::{Context, Result};
-use crate::sys::Folder;
+use crate::sys::{Folder, Memo};
 
 /// Names in a Git folder that linked worktrees share. The rest are each worktree's own.
 const SHARED: [&str; 12] = [
@@ -59,6 +60,7 @@ pub struct Repo {
     common: Option<Folder>,
     work: Option<Folder>,
     packed: OnceLock<Option<gix::refs::packed::Buffer>>,
+    loose: OnceLock<Memo>,
     shallow: OnceLock<HashSet<ObjectId>>,
     pub(super) abbreviation: OnceLock<usize>,
     scope: Mutex<Scope>,
@@ -153,6 +155,7 @@ impl Repo {
             common: None,
             work: None,
             packed: OnceLock::new(),
+            loose: OnceLock::new(),
             shallow: OnceLock::new(),
             abbreviation: OnceLock::new(),
             scope: Mutex::default(),
@@ -242,7 +245,11 @@ impl Repo {
 
     /// The tree of HEAD, which is empty on an unborn branch.
     pub fn head_tree(&self) -> Result<ObjectId> {
-        self.head()?.id.map_or(Ok(self.objects.empty_tree()), |id| Ok(self.commit(id)?.tree))
+        self.tree_or_empty(self.head()?.id)
+    }
+
+    pub fn tree_or_empty(&self, commit: Option<ObjectId>) -> Result<ObjectId> {
+        commit.map_or(Ok(self.objects.empty_tree()), |id| Ok(self.commit(id)?.tree))
     }
 
     /// Notes something that was read, for scoped binding.

@@ -11,7 +11,7 @@ use super::{Area, Repo, get_or_try};
 use crate::base::{Bytes, Context, Result};
 use crate::git::ObjectId;
 use crate::git::objects::as_hex;
-use crate::sys::{FileKind, Folder, parallel};
+use crate::sys::FileKind;
 
 const MAX_SYMBOLIC_DEPTH: usize = 5;
 /// Every read looks for replacements in `packed-refs`, which must not mean reading a long one whole.
@@ -84,29 +84,6 @@ pub fn is_valid(name: &[u8]) -> bool {
     (is_pseudo(own) || own.starts_with(b"refs/")) && gix::validate::reference::name_partial(name.as_bstr()).is_ok()
 }
 
-/// Every file below `start` in `root`, whatever its name, with its content. Locks aren't refs.
-pub fn loose_files(root: &Folder, start: &[u8]) -> Result<Vec<(BString, Vec<u8>)>> {
-    let (mut files, mut pending) = (Vec::new(), vec![BString::from(start)]);
-    while let Some(path) = pending.pop() {
-        let Some((folder, names)) = root.listed(&path)? else { continue };
-        let (folders, names): (Vec<_>, Vec<_>) = names.into_iter().partition(|(_, kind)| *kind == FileKind::Folder);
-        pending.extend(folders.into_iter().map(|(name, _)| cat!(path, "/", name)));
-        files.extend(parallel::chunks(&names, 512, |names| {
-            let mut files = Vec::new();
-            for (name, kind) in names.iter().filter(|(name, _)| !name.ends_with(b".lock")) {
-                let text = match kind {
-                    FileKind::Link => Some(cat!("link: ", folder.read_link(name)?).into()),
-                    FileKind::File => folder.read_short(name)?,
-                    _ => None,
-                };
-                files.extend(text.map(|text| (cat!(path, "/", name), text)));
-            }
-            Ok(files)
-        })?);
-    }
-    Ok(files)
-}
-
 impl Repo {
     fn packed(&self) -> Result<Option<&packed::Buffer>> {
         let read = || {
@@ -173,34 +150,31 @@ impl Repo {
         if let Ok(common) = self.common() {
             let folder = crate::sys::split_path(start).0;
             let own = |name: &BString| PER_WORKTREE.iter().any(|start| name.starts_with(start.as_bytes()));
-            loose = loose_files(common, folder)?;
+            loose = self.loose_files(common, folder)?;
             if let Some(worktree) = self.location.linked_name() {
                 loose.retain(|(name, _)| !own(name));
                 let mine = common
                     .folder(&cat!("worktrees/", worktree))?
-                    .map_or(Ok(Vec::new()), |mine| loose_files(&mine, folder))?;
+                    .map_or(Ok(Vec::new()), |mine| self.loose_files(&mine, folder))?;
                 loose.extend(mine.into_iter().filter(|(name, _)| own(name)));
             }
         }
-        let mut refs = BTreeMap::new();
+        let mut refs = Vec::new();
         if let Some(packed) = self.packed()? {
             for found in packed.iter_prefixed(start.into())? {
                 let found = found.context(|| "the file 'packed-refs' is corrupt")?;
-                refs.insert(found.name.as_bstr().to_owned(), Target::Id(found.target()));
+                refs.push((found.name.as_bstr().to_owned(), Some(Target::Id(found.target()))));
             }
         }
         let drafted = self.draft.refs.range(BString::from(start)..).take_while(|(name, _)| name.starts_with(start));
         let loose = loose.into_iter().map(|(name, text)| (name, Target::parse(&text)));
-        for (name, target) in loose
-            .chain(drafted.map(|(name, target)| (name.clone(), target.clone())))
-            .filter(|(name, _)| name.starts_with(start) && is_valid(name))
-        {
-            match target {
-                Some(target) => refs.insert(name, target),
-                None => refs.remove(&name),
-            };
-        }
-        Ok(refs)
+        let later = loose.chain(drafted.map(|(name, target)| (name.clone(), target.clone())));
+        refs.extend(later.filter(|(name, _)| name.starts_with(start) && is_valid(name)));
+        // Of those with one name, the last stands.
+        refs.reverse();
+        refs.sort_by(|one, other| one.0.cmp(&other.0));
+        refs.dedup_by(|one, other| one.0 == other.0);
+        Ok(refs.into_iter().filter_map(|(name, target)| Some((name, target?))).collect())
     }
 
     /// As [`Self::refs`], with symbolic refs followed and dangling ones left out.

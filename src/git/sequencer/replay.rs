@@ -5,6 +5,7 @@ use bstr::{BStr, BString, ByteSlice};
 use crate::base::{Error, Result};
 use crate::git::history::{Revisions, Selection, Walk};
 use crate::git::merge::{self, Labels, Merged};
+use crate::git::message::without_leading_blanks;
 use crate::git::objects::Commit;
 use crate::git::pretty::{self, Format, Printer};
 use crate::git::{ObjectId, Repo};
@@ -48,10 +49,6 @@ pub fn selected(repo: &Repo, revisions: &Revisions, selection: Selection) -> Res
 
 pub fn first_line(message: &[u8]) -> &[u8] {
     message.split_str("\n").next().unwrap_or_default()
-}
-
-pub fn without_leading_blanks(text: &[u8]) -> &[u8] {
-    &text[text.lines_with_terminator().take_while(|line| line.trim_ascii().is_empty()).map(<[u8]>::len).sum()..]
 }
 
 pub struct Replay {

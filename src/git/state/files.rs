@@ -5,17 +5,16 @@ use std::io;
 
 use bstr::{BString, ByteSlice};
 
-use super::hashes::Hashes;
 use super::{Items, State};
 use crate::base::{Context, Result};
 use crate::git::Repo;
 use crate::git::pathspec::Pathspec;
 use crate::git::worktree::{FoundKind, Ignores};
-use crate::sys::{FileKind, Folder, parallel, split_path};
+use crate::sys::{Cursor, FileKind, Folder, Memo, Meta, parallel, split_path};
 
 const MAX_NESTING: usize = 16;
 
-pub fn worktree(repo: &Repo, touched: &[BString], hashes: &Hashes, depth: usize) -> Result<Items> {
+pub fn worktree(repo: &Repo, touched: &[BString], hashes: &Memo, depth: usize) -> Result<Items> {
     let Ok(root) = repo.worktree() else { return Ok(Items::default()) };
     let index = repo.index()?;
     let untracked = repo.untracked(&index, &Pathspec::default(), &Ignores::standard(repo)?, false)?;
@@ -26,17 +25,12 @@ pub fn worktree(repo: &Repo, touched: &[BString], hashes: &Hashes, depth: usize)
     paths.sort();
     paths.dedup();
     let touched: BTreeSet<&[u8]> = touched.iter().map(|path| path.as_slice()).collect();
-    let runs = parallel::chunks(&paths, 256, |paths| {
-        let mut items = Items::default();
-        let mut open: (&[u8], Option<Folder>) = (b"", Some(root.clone()));
+    let runs = parallel::chunks(&paths, 1024, |paths| {
+        let (mut items, mut cursor) = (Items::with_room_for(paths.iter().copied(), 33)?, Cursor::new(root));
         for &path in paths {
-            let mut read = || {
-                if open.0 != split_path(path).0 {
-                    open = (split_path(path).0, root.folder(split_path(path).0)?);
-                }
-                open.1
-                    .as_ref()
-                    .map_or(Ok(None), |folder| value(repo, folder, path, touched.contains(path), hashes, depth))
+            let mut read = || match cursor.parent(path)? {
+                Some((folder, _)) => value(repo, folder, path, touched.contains(path), hashes, depth),
+                None => Ok(None),
             };
             if let Some(value) = read().context(|| format!("cannot read '{}'", path.as_bstr()))? {
                 items.push(path, &value);
@@ -47,13 +41,25 @@ pub fn worktree(repo: &Repo, touched: &[BString], hashes: &Hashes, depth: usize)
     Ok(Items::join(runs))
 }
 
+fn content_hash(folder: &Folder, name: &[u8], meta: &Meta, afresh: bool, hashes: &Memo) -> io::Result<[u8; 32]> {
+    if let Some(hash) = hashes.get(meta).filter(|_| !afresh).and_then(|hash| hash.try_into().ok()) {
+        return Ok(hash);
+    }
+    let (file, _) = folder.file(name)?.ok_or_else(|| io::Error::other("it was replaced while being read"))?;
+    let hash = *blake3::Hasher::new().update_reader(&file)?.finalize().as_bytes();
+    if hashes.get(meta) != Some(&hash) {
+        hashes.put(meta, &Meta::of(&file)?, &hash);
+    }
+    Ok(hash)
+}
+
 /// A letter for the type, then a hash of the content.
 fn value(
     repo: &Repo,
     folder: &Folder,
     path: &[u8],
     afresh: bool,
-    hashes: &Hashes,
+    hashes: &Memo,
     depth: usize,
 ) -> Result<Option<[u8; 33]>> {
     let name = split_path(path).1;
@@ -67,9 +73,9 @@ fn value(
         }
         FileKind::Folder => {
             let Some(nested) = repo.nested(path)? else { return Ok(None) };
-            (b'r', State::of(&nested, &[], hashes, depth + 1)?.digests().digest.0)
+            (b'r', State::of_nested(&nested, hashes, depth + 1)?.digests().digest.0)
         }
-        FileKind::File => match hashes.of(folder, name, &meta, afresh) {
+        FileKind::File => match content_hash(folder, name, &meta, afresh, hashes) {
             Ok(hash) => (if meta.is_executable() { b'x' } else { b'f' }, hash),
             // Nothing can be planned from a file that can't be read, and any write moves its ctime.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {

@@ -1,12 +1,18 @@
-//! One part of the state: names with their values, in one buffer, since there is one for each file.
+//! One part of the state: names with their values, in a few buffers, since there is one for each file.
 
 use std::collections::BTreeMap;
 
 use bstr::BString;
 
 /// Sorted by name. Each name and each value follows its length, a 32-bit number.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Items(Vec<u8>);
+#[derive(Clone, Default)]
+pub struct Items(Vec<Vec<u8>>);
+
+impl PartialEq for Items {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
 
 pub type Item<'a> = (&'a [u8], &'a [u8]);
 
@@ -29,18 +35,26 @@ pub fn write_item((name, value): Item<'_>, bytes: &mut Vec<u8>) {
 }
 
 impl Items {
+    pub fn with_room_for<'a>(names: impl Iterator<Item = &'a [u8]>, value_bytes: usize) -> std::io::Result<Self> {
+        Ok(Self(vec![crate::sys::memory::room_for(names.map(|name| 8 + name.len() + value_bytes).sum())?]))
+    }
+
     /// `name` comes after every name so far.
     pub fn push(&mut self, name: &[u8], value: &[u8]) {
-        write_item((name, value), &mut self.0);
+        match self.0.last_mut() {
+            Some(run) => write_item((name, value), run),
+            None => write_item((name, value), self.0.push_mut(Vec::new())),
+        }
     }
 
     /// Each run's names come after those of the run before.
     pub fn join(runs: Vec<Self>) -> Self {
-        Self(runs.into_iter().map(|run| run.0).collect::<Vec<_>>().concat())
+        Self(runs.into_iter().flat_map(|run| run.0).collect())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Item<'_>> {
-        std::iter::successors(split_item(&self.0), |(_, rest)| split_item(rest)).map(|(item, _)| item)
+        let items = |run| std::iter::successors(split_item(run), |(_, rest)| split_item(rest)).map(|(item, _)| item);
+        self.0.iter().map(Vec::as_slice).flat_map(items)
     }
 
     /// The names that only one of the two has, or that have different values, in order.

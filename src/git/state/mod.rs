@@ -1,7 +1,6 @@
-//! The state that an approval is bound to. Reads the repository; writes only its cache of hashes.
+//! The state that an approval is bound to. Reads the repository; writes only its memos.
 
 mod files;
-mod hashes;
 mod items;
 mod parts;
 mod scope;
@@ -16,8 +15,7 @@ pub use scope::Scope;
 use super::repo::Location;
 use super::{Invocation, Repo};
 use crate::base::{Digest, Hasher, Result};
-use crate::sys::parallel;
-use hashes::Hashes;
+use crate::sys::{Memo, parallel};
 use items::Items;
 
 const MAGIC: &[u8] = b"ztac-state 1\n";
@@ -39,7 +37,7 @@ const PARTS: [(Part, &str); 5] = [
     (Part::Context, "context"),
 ];
 
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct State([Items; 5]);
 
 #[derive(Serialize)]
@@ -54,32 +52,41 @@ pub struct Digests {
 
 impl State {
     /// `touched` are paths that count even if ignored, and are always read afresh. `cache` is the
-    /// folder for remembered hashes.
+    /// folder for memos.
     pub fn take(call: &Invocation, location: &Location, touched: &[BString], cache: &Path) -> Result<Self> {
         // The caller's own settings and index must not be able to hide anything.
-        let mut call = Invocation { settings: Vec::new(), ..call.clone() };
+        let mut call = Invocation { settings: Vec::new(), cache: Some(cache.into()), ..call.clone() };
         call.fence.iter_mut().for_each(|fence| fence.bounds.hidden.clear());
         if Location::at_git_dir(location.git_dir.path())?.is_none() {
             return Ok(Self::default());
         }
         let repo = Repo::open(&call, Location { private_index: None, ..location.clone() })?;
-        let (index, hashes) = parallel::both(|| repo.index(), || Hashes::load(cache, location.top()));
-        index?;
-        let state = Self::of(&repo, touched, &hashes, 0)?;
-        hashes.store();
+        let (index, (refs, hashes)) = parallel::both(
+            || parts::index(&repo),
+            || (parts::refs(&repo), Memo::load(Some(cache), "hashes", location.top())),
+        );
+        let state = Self::with(&repo, [refs?, index?], touched, &hashes, 0)?;
+        hashes.store(0);
         Ok(state)
     }
 
-    fn of(repo: &Repo, touched: &[BString], hashes: &Hashes, depth: usize) -> Result<Self> {
-        let (head, (refs, index)) = (parts::head(repo)?, parallel::both(|| parts::refs(repo), || parts::index(repo)));
-        Ok(Self([head, refs?, index?, files::worktree(repo, touched, hashes, depth)?, parts::context(repo)?]))
+    fn of_nested(repo: &Repo, hashes: &Memo, depth: usize) -> Result<Self> {
+        Self::with(repo, [parts::refs(repo)?, parts::index(repo)?], &[], hashes, depth)
+    }
+
+    fn with(repo: &Repo, [refs, index]: [Items; 2], touched: &[BString], hashes: &Memo, depth: usize) -> Result<Self> {
+        Ok(Self([
+            parts::head(repo)?,
+            refs,
+            index,
+            files::worktree(repo, touched, hashes, depth)?,
+            parts::context(repo)?,
+        ]))
     }
 
     fn digest_of(&self, part: Part) -> Digest {
         let mut hasher = Hasher::new("ztac-git state part 1");
-        for (name, value) in self.0[part as usize].iter() {
-            hasher.field(name).field(value);
-        }
+        hasher.fields(self.0[part as usize].iter().flat_map(|(name, value)| [name, value]));
         hasher.finish()
     }
 

@@ -9,7 +9,6 @@ use crate::base::Result;
 use crate::base::bytes::of_path;
 use crate::git::Repo;
 use crate::git::index::Entry;
-use crate::git::repo::refs::loose_files;
 
 /// Files that change how a plan comes out.
 const SETTINGS: [&str; 7] = [
@@ -39,13 +38,13 @@ pub fn head(repo: &Repo) -> Result<Items> {
 }
 
 pub fn refs(repo: &Repo) -> Result<Items> {
-    let mut items = BTreeMap::<BString, Vec<u8>>::new();
     let common = repo.common()?;
-    items.extend(loose_files(common, b"refs")?.into_iter().map(|(name, text)| (cat!("loose ", name), text)));
+    let loose = repo.loose_files(common, b"refs")?.into_iter().map(|(name, text)| (cat!("loose ", name), text));
+    let mut items: BTreeMap<BString, Vec<u8>> = loose.collect();
     if let Some(own) =
         repo.location.linked_name().map(|name| common.folder(&cat!("worktrees/", name))).transpose()?.flatten()
     {
-        items.extend(loose_files(&own, b"refs")?.into_iter().map(|(name, text)| (cat!("worktree ", name), text)));
+        items.extend(repo.loose_files(&own, b"refs")?.into_iter().map(|(name, text)| (cat!("worktree ", name), text)));
     }
     let mut last = BString::from("packed ");
     for line in repo.git_file("packed-refs")?.unwrap_or_default().lines().filter(|line| !line.starts_with(b"#")) {
@@ -73,7 +72,9 @@ fn top_files(repo: &Repo) -> Result<Vec<BString>> {
 }
 
 pub fn index(repo: &Repo) -> Result<Items> {
-    let (index, mut items, mut value) = (repo.index()?, Items::default(), Vec::new());
+    let (index, mut value) = (repo.index()?, Vec::new());
+    let names = index.entries().iter().map(|entry| entry.path.as_slice());
+    let mut items = Items::with_room_for(names, 8 + repo.objects.hash.len_in_bytes())?;
     for entries in index.paths() {
         value.clear();
         for Entry { mode, stage, flags, id, .. } in entries {
@@ -101,7 +102,7 @@ pub fn context(repo: &Repo) -> Result<Items> {
         items.extend(repo.git_file(&name)?.map(|text| (name, hash(&text))));
     }
     for folder in FOLDERS_IN_PROGRESS {
-        let files = loose_files(repo.common()?, &repo.git_path(folder.as_bytes()))?;
+        let files = repo.loose_files(repo.common()?, &repo.git_path(folder.as_bytes()))?;
         items.extend(files.into_iter().map(|(name, text)| (name, hash(&text))));
     }
     Ok(items.into())

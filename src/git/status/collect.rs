@@ -81,7 +81,7 @@ impl Status {
             Some(id) if options.amends() => repo.commit(id)?.parents.first().copied(),
             id => id,
         };
-        let base_tree = base.map_or(Ok(repo.objects.empty_tree()), |id| repo.commit(id).map(|commit| commit.tree))?;
+        let base_tree = repo.tree_or_empty(base)?;
         let Others { untracked, ignored } = Others::find(repo, index, spec, is_all, options)?;
         let mut status =
             Self { head, base, items: BTreeMap::new(), untracked, ignored, base_tree, index: index.clone() };

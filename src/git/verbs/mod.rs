@@ -86,6 +86,12 @@ pub fn enters_submodules(words: &[Bytes]) -> bool {
     find(words).is_some_and(|(verb, _)| verb.name == transfer::SUBMODULE_UPDATE.name)
 }
 
+/// Whether a command is of a kind that nearly always reads the index.
+pub fn works_on_index(words: &[Bytes]) -> bool {
+    let mut kinds = [staging::VERBS, checkout::VERBS, merging::VERBS].into_iter().flatten();
+    find(words).is_some_and(|(verb, _)| kinds.any(|known| known.name == verb.name))
+}
+
 pub fn parse(words: &[Bytes]) -> Result<(&'static Verb, Args)> {
     let Some((verb, rest)) = find(words) else {
         let first = words.first().map(|word| word.to_str_lossy()).unwrap_or_default();

@@ -6,7 +6,7 @@ use crate::git::index::{Entry, Index, Stat};
 use crate::git::pathspec::Pathspec;
 use crate::git::repo::Area;
 use crate::git::{Mode, Repo};
-use crate::sys::{Folder, Meta, parallel, split_path};
+use crate::sys::{Cursor, Meta, parallel};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Difference {
@@ -37,25 +37,10 @@ impl Repo {
         let worktree = self.worktree()?;
         let watched = |entry: &&Entry| entry.stage == 0 && !entry.flags.assume_unchanged && !entry.flags.skip_worktree;
         let matching = |entry: &&Entry| spec.matches_entry(&entry.path, entry.mode);
-        // With one start, as for one path or none, only that run of the index can match.
-        let candidates = if let [start] = spec.starts()[..] {
-            index.starting_with(start.strip_suffix(b"/").unwrap_or(start))
-        } else {
-            index.entries()
-        };
-        parallel::chunks(candidates, 1024, |entries| {
-            let mut changes = Vec::new();
-            let mut open: (&[u8], Option<Folder>) = (b"", Some(worktree.clone()));
+        parallel::chunks(index.candidates(spec), 1024, |entries| {
+            let (mut changes, mut cursor) = (Vec::new(), Cursor::new(worktree));
             for entry in entries.iter().filter(watched).filter(matching) {
-                let (folder, name) = split_path(&entry.path);
-                if open.0 != folder {
-                    open = (folder, worktree.folder(folder).context(|| format!("cannot read '{}'", entry.path))?);
-                }
-                let meta = open
-                    .1
-                    .as_ref()
-                    .map_or(Ok(None), |folder| folder.meta(name))
-                    .context(|| format!("cannot read '{}'", entry.path))?;
+                let meta = cursor.meta(&entry.path).context(|| format!("cannot read '{}'", entry.path))?;
                 changes.extend(self.difference(index, entry, meta)?.map(|difference| Local { entry, difference }));
             }
             Ok(changes)

@@ -11,4 +11,4 @@ pub use attributes::Attributes;
 pub use compare::{Difference, Local};
 pub use file::{Hashing, raw_content};
 pub use ignore::{Ignores, Rule};
-pub use walk::{Found, FoundKind};
+pub use walk::{Found, FoundKind, MEMO_FROM_FOLDERS};

@@ -9,12 +9,15 @@ use super::Ignores;
 use super::ignore::Level;
 use crate::base::bytes::as_path;
 use crate::base::{Context, Result};
-use crate::git::index::Index;
+use crate::git::index::{self, Entry, Index, from};
 use crate::git::objects::tree::check_depth;
 use crate::git::pathspec::Pathspec;
 use crate::git::repo::{Area, Location};
 use crate::git::{Mode, Repo};
-use crate::sys::{FileKind, parallel, split_path};
+use crate::sys::{Cursor, FileKind, Memo, parallel, split_path};
+
+/// Fewer folders than this are listed about as soon as a memo of them is loaded.
+pub const MEMO_FROM_FOLDERS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FoundKind {
@@ -35,15 +38,17 @@ pub struct Found {
 }
 
 /// A folder that is yet to be read.
-struct Visit {
+struct Visit<'a> {
     path: BString,
+    /// The index's entries below it.
+    tracked: &'a [Entry],
     level: Level,
     ignored: bool,
 }
 
-enum Step {
+enum Step<'a> {
     Found(Found),
-    Enter(Visit),
+    Enter(Visit<'a>),
 }
 
 /// How far a walk goes into folders that hold nothing tracked.
@@ -57,10 +62,10 @@ enum Depth {
 
 struct Walk<'a> {
     repo: &'a Repo,
-    index: &'a Index,
     spec: &'a Pathspec,
     ignores: &'a Ignores,
     depth: Depth,
+    listings: Memo,
     /// The tracked paths in lower case, where the file system folds case.
     folded: Option<HashSet<Vec<u8>>>,
 }
@@ -90,14 +95,19 @@ impl Repo {
         spec.starts().into_iter().try_for_each(|named| self.check_visible(named))?;
         self.note(|scope| scope.untracked.extend(spec.starts().into_iter().map(Into::into)));
         let fold = || index.entries().iter().map(|entry| entry.path.to_ascii_lowercase()).collect();
-        let walk = Walk { repo: self, index, spec, ignores, depth, folded: (self.case()? == Case::Fold).then(fold) };
+        let folded = (self.case()? == Case::Fold).then(fold);
+        let is_whole = spec.starts().iter().any(|start| start.is_empty());
+        let listings = Memo::load(self.call.cache.as_deref().filter(|_| is_whole), "folders", self.location.top());
+        let walk = Walk { repo: self, spec, ignores, depth, listings, folded };
         let mut found = Vec::new();
-        let mut visits = vec![Visit { path: BString::default(), level: Level::default(), ignored: false }];
+        let mut visits =
+            vec![Visit { path: BString::default(), tracked: index.entries(), level: Level::default(), ignored: false }];
         while !visits.is_empty() {
-            let steps = parallel::chunks(&std::mem::take(&mut visits), 16, |visits| {
-                let mut steps = Vec::new();
+            let steps = parallel::chunks(&std::mem::take(&mut visits), 64, |visits| {
+                let (mut steps, mut cursor) = (Vec::new(), Cursor::new(self.worktree()?));
                 for visit in visits {
-                    walk.read(visit, &mut steps).context(|| format!("cannot read the folder '{}'", visit.path))?;
+                    let read = walk.read(visit, &mut cursor, &mut steps);
+                    read.context(|| format!("cannot read the folder '{}'", visit.path))?;
                 }
                 Ok(steps)
             })?;
@@ -108,6 +118,7 @@ impl Repo {
                 }
             }
         }
+        walk.listings.store(MEMO_FROM_FOLDERS);
         found.retain(|one| self.draft.file(&Area::Work, one.path.strip_suffix(b"/").unwrap_or(&one.path)).is_none());
         found.retain(|one| !self.is_hidden(&one.path) && !self.is_placeholder(&one.path));
         for (path, content) in self.draft.files_below(&Area::Work, b"") {
@@ -135,17 +146,18 @@ impl Repo {
 }
 
 impl Walk<'_> {
-    fn read(&self, visit: &Visit, steps: &mut Vec<Step>) -> Result {
+    fn read<'a>(&self, visit: &Visit<'a>, cursor: &mut Cursor<'_>, steps: &mut Vec<Step<'a>>) -> Result {
         check_depth(&visit.path)?;
         let bare_path = split_path(&visit.path).0;
-        let listed = match self.repo.worktree()?.listed(bare_path) {
+        let listed = match self.listings.listing(cursor, bare_path) {
             // Git passes over a folder that it may not read.
             Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => None,
             listed => listed?,
         };
-        let Some((handle, names)) = listed else { return Ok(()) };
-        let tracked = self.index.starting_with(&visit.path);
-        let has = |wanted: &[u8]| names.iter().any(|(name, _)| name == wanted);
+        let Some(listed) = listed else { return Ok(()) };
+        let names: Vec<(&[u8], FileKind)> = listed.iter().collect();
+        let tracked = visit.tracked;
+        let has = |wanted: &[u8]| names.iter().any(|(name, _)| *name == wanted);
         let mut report =
             |path: &BString, kind, ignored| steps.push(Step::Found(Found { path: path.clone(), kind, ignored }));
         if tracked.is_empty() && !visit.path.is_empty() {
@@ -158,17 +170,25 @@ impl Walk<'_> {
             }
         }
         let has_rules = self.ignores.per_folder.as_ref().is_some_and(|name| has(name));
-        let level =
-            if has_rules { self.ignores.enter(&visit.level, &visit.path, &handle)? } else { visit.level.clone() };
+        let level = match has_rules.then(|| cursor.root.folder(bare_path)).transpose()?.flatten() {
+            Some(handle) => self.ignores.enter(&visit.level, &visit.path, &handle)?,
+            None => visit.level.clone(),
+        };
         let is_ignored = |path: &[u8], is_folder| {
             visit.ignored
                 || self.ignores.decide(&level, path, is_folder).is_some_and(|found| !found.pattern.is_negative())
         };
-        let (mut path, mut inner) = (visit.path.clone(), Vec::new());
-        for (name, kind) in names.iter().filter(|(name, kind)| name != ".git" && *kind != FileKind::Special) {
+        let (mut path, mut inner, mut rest) = (visit.path.clone(), Vec::new(), tracked);
+        for (name, kind) in names.iter().filter(|(name, kind)| *name != b".git" && *kind != FileKind::Special) {
             path.truncate(visit.path.len());
             path.extend_from_slice(name);
-            let entry = tracked.binary_search_by(|entry| entry.path.0.cmp(&path)).ok().map(|at| &tracked[at]);
+            // The names come in the index's order, so mostly the next entry is the one.
+            let is_it = |entry: &&Entry| entry.path.0 == path;
+            let entry = rest.first().filter(is_it).or_else(|| {
+                rest = from(rest, &path);
+                rest.first().filter(is_it)
+            });
+            rest = &rest[usize::from(entry.is_some())..];
             if *kind != FileKind::Folder {
                 let known = entry.is_some()
                     || self.folded.as_ref().is_some_and(|folded| folded.contains(&path.to_ascii_lowercase()));
@@ -186,11 +206,11 @@ impl Walk<'_> {
             if entry.is_some_and(|entry| entry.mode == Mode::Submodule) || !self.spec.may_hold(&folder) {
                 continue;
             }
-            let ignored = is_ignored(path.as_bytes(), true);
-            if ignored && self.depth != Depth::Ignored && !self.index.has_below(&path) {
+            let (ignored, below) = (is_ignored(path.as_bytes(), true), index::leading(from(rest, &folder), &folder));
+            if ignored && self.depth != Depth::Ignored && below.is_empty() {
                 report(&folder, FoundKind::Folder, true);
             } else {
-                inner.push(Step::Enter(Visit { path: folder, level: level.clone(), ignored }));
+                inner.push(Step::Enter(Visit { path: folder, tracked: below, level: level.clone(), ignored }));
             }
         }
         steps.extend(inner);

@@ -23,8 +23,9 @@ impl<'w> Walk<'w, '_> {
         match name {
             "__file__" | "__filename" => script().into(),
             "__dirname" => script().parent().into(),
+            _ if !self.analysis.spend(self.starred.len() / 8) => Value::unknown(Taint::default()).into(),
             _ => {
-                let mut starred = self.starred.iter().take(8).map(|module| format!("{module}.{name}"));
+                let mut starred = self.starred.iter().map(|module| format!("{module}.{name}"));
                 let name = starred.find(|name| rules::call(self.language, name).is_some()).unwrap_or(name.into());
                 self.named(name, Value::unknown(Taint::default()))
             }

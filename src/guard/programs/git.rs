@@ -21,16 +21,20 @@ impl Analysis<'_> {
     /// The real path of the first `git` on a search path.
     fn git_on(&self, search: &str) -> Option<String> {
         let folder = self.state.folders.first()?;
-        let mut paths = search.split(':').take(64).map(|entry| self.map.resolve(folder, &format!("{entry}/git"), true));
+        let mut paths = search.split(':').map(|entry| self.map.resolve(folder, &format!("{entry}/git"), true));
         paths.find(|path| Path::new(path).is_file())
     }
 
     pub(super) fn check_git(&mut self, program: &Value, places: &[Place]) {
         if places.iter().any(|place| is_real_git(&place.path)) {
             self.flag(Capability::RealGit);
-        } else if program.text == "git" && self.state.get("PATH").is_some() && self.spend(64) {
+        } else if program.text == "git" && self.state.get("PATH").is_some() {
+            let search = self.scalar("PATH").text;
+            if !self.spend(search.split(':').count().max(64)) {
+                return;
+            }
             let usual = self.around.environment.get("PATH").and_then(|search| self.git_on(search));
-            let found = self.git_on(&self.scalar("PATH").text);
+            let found = self.git_on(&search);
             if found != usual && found.is_some_and(|path| !path.ends_with(GATEWAY)) {
                 self.note(Capability::RealGit, &format!("{}, under another PATH", self.command));
             }

@@ -1,5 +1,7 @@
 //! Sorts a command's arguments into options and operands, as `getopt` would.
 
+use std::mem::replace;
+
 use crate::guard::value::Value;
 
 /// In `programs.tsv`, these follow an option to say what its value is.
@@ -41,7 +43,10 @@ impl Options {
                     attached.map(|value| word.with(value)).or_else(|| usage.and_then(|_| words.next().cloned()));
                 options.given.push(Given { name: name.into(), value, usage: usage.flatten() });
             } else {
-                for (at, letter) in text.char_indices().skip(1).take(32) {
+                // Saying a letter again adds nothing after a while, and so a bundle of any length gives few options.
+                let mut seen = [false; 128];
+                let mut is_new = |letter: char| seen.get_mut(letter as usize).is_some_and(|seen| !replace(seen, true));
+                for (at, letter) in text.char_indices().skip(1).filter(|(at, letter)| is_new(*letter) || *at <= 32) {
                     let (name, rest) = (format!("-{letter}"), &text[at + letter.len_utf8()..]);
                     let usage = usage_of(&name);
                     let value =

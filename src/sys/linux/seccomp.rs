@@ -79,6 +79,7 @@ const NAMESPACES: i32 = libc::CLONE_NEWUSER
 
 type Rules = BTreeMap<i64, Vec<SeccompRule>>;
 
+#[derive(Clone)]
 pub struct Filter(BpfProgram);
 
 impl Filter {

@@ -195,6 +195,8 @@ fn an_interrupted_rotation_leaves_every_log_under_one_key() {
     scratch
         .run("git init -q ../other && git branch one && ztac audit key >../first.pub && cp -a ../state ../start")
         .ok();
+    // As a kill leaves it between the writing of a key and its renaming.
+    scratch.real("cp ../start/keys/audit ../start/keys/audit.d/.tmpAbc123").ok();
     let mut rotated = [0, 0];
     for step in 1.. {
         let (reset, fault) = ("rm -r ../state && cp -a ../start ../state", ["kill", "full"][step % 2]);

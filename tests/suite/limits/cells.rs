@@ -58,11 +58,11 @@ fn a_planted_config_that_is_too_large_to_read_is_disarmed() {
 }
 
 #[test]
-fn links_in_settings_are_guarded_four_levels_down() {
+fn links_in_settings_are_guarded_however_deep_they_lie() {
     let line =
-        "mkdir -p .claude/1/2/3/4 && touch near far && ln -s $PWD/near .claude/1/2/3 && ln -s $PWD/far .claude/1/2/3/4
-        ztac run -- sh -c 'echo edited | tee near far >/dev/null'; grep -l edited near far";
-    assert_eq!(Scratch::new("review").run(line).ok(), "far");
+        "mkdir -p .claude/1/2/3/4 && touch near far free && ln -s $PWD/near .claude/1/2/3 && ln -s $PWD/far .claude/1/2/3/4
+        ztac run -- sh -c 'echo edited | tee near far free >/dev/null'; grep -l edited near far free";
+    assert_eq!(Scratch::new("review").run(line).ok(), "free");
 }
 
 #[test]

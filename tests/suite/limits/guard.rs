@@ -73,22 +73,22 @@ fn what_is_too_much_to_follow_is_unknown() {
 }
 
 #[test]
-fn long_lists_in_a_line_are_judged_by_their_start() {
+fn long_lists_in_a_line_are_judged_to_their_end() {
     let scratch = Scratch::new("review");
     scratch.real("mkdir tools && touch tools/git").ok();
     let edges: [(&str, Edge); 3] = [
-        ("write-git", (32, |n| format!("sort -{}o .git/HEAD a.txt", "r".repeat(n - 1)))),
-        ("real-git", (64, |n| format!("PATH={}tools git status", "none:".repeat(n - 1)))),
+        ("write-git", (5000, |n| format!("sort -{}o .git/HEAD a.txt", "r".repeat(n - 1)))),
+        ("real-git", (500, |n| format!("PATH={}tools git status", "none:".repeat(n - 1)))),
         (
             "write-git",
-            (8, |n| {
+            (100, |n| {
                 let others: String = (1..n).map(|at| format!("from m{at} import *\n")).collect();
                 format!("python3 -c '{others}from os import *\nremove(\".git/HEAD\")'")
             }),
         ),
     ];
-    for (capability, (limit, line)) in edges {
-        assert_eq!([limit, limit + 1].map(|n| has(&scratch, &line(n), capability)), [true, false], "at {limit}");
+    for (capability, (length, line)) in edges {
+        assert!(has(&scratch, &line(length), capability), "at {length}");
     }
 }
 

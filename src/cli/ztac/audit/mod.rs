@@ -14,9 +14,10 @@ mod verify;
 
 use std::io::Write;
 
+use super::print_json;
 use crate::audit::{Evidence, Keyring, Log};
+use crate::base::Result;
 use crate::base::bytes::of_path;
-use crate::base::{Result, text};
 use crate::broker::Workspace;
 use crate::cli::notice;
 use crate::git::{Invocation, Repo};
@@ -101,8 +102,4 @@ fn evidence() -> Result<Option<Evidence>> {
 
 fn no_log() -> crate::base::Error {
     failed!("this repository has no audit log").hint("its first change through ztac-git starts one")
-}
-
-fn print_json(out: &mut dyn Write, value: &impl serde::Serialize) -> Result {
-    Ok(writeln!(out, "{}", text::json(&serde_json::to_vec(value)?))?)
 }

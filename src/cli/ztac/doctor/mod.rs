@@ -107,7 +107,7 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<u8> {
         None => {}
     }
     if args.json {
-        writeln!(out, "{}", text::json(&serde_json::to_vec(&report)?))?;
+        super::print_json(out, &report)?;
     } else {
         report.print(out)?;
     }

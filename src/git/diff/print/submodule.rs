@@ -75,8 +75,7 @@ impl Printer<'_> {
         options.show.patch = true;
         options.prefixes = self.options.prefixes().map(|prefix| Some(cat!(prefix, path, "/")));
         options.prefixes.rotate_left(self.options.reverse.into());
-        let [old, new] =
-            ids.map(|id| id.map_or(Ok(inner.objects.empty_tree()), |id| inner.commit(id).map(|commit| commit.tree)));
+        let [old, new] = ids.map(|id| inner.tree_or_empty(id));
         let changes = match modified {
             true => options.tree_to_worktree(inner, old?, &*inner.index()?, &Pathspec::default())?,
             false => options.trees(inner, old?, new?, &Pathspec::default())?,

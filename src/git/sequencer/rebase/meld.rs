@@ -6,10 +6,11 @@ use super::{Flow, Rebase};
 use crate::base::Result;
 use crate::git::merge::Merged;
 use crate::git::message::Comments;
+use crate::git::message::without_leading_blanks;
 use crate::git::objects::Commit;
 use crate::git::repo::Target;
 use crate::git::sequencer::Empty;
-use crate::git::sequencer::replay::{Replay, without_leading_blanks};
+use crate::git::sequencer::replay::Replay;
 use crate::git::sequencer::todo::{Command, Line, Reuse};
 
 /// Every message of the run so far, as an editor would be shown them.

@@ -9,10 +9,11 @@ use crate::git::ObjectId;
 use crate::git::identity::Role;
 use crate::git::merge::{self, Merged};
 use crate::git::message::Signing;
+use crate::git::message::without_leading_blanks;
 use crate::git::objects::{Commit, Kind};
 use crate::git::plan::Planner;
 use crate::git::repo::Target;
-use crate::git::sequencer::replay::{Replay, without_leading_blanks};
+use crate::git::sequencer::replay::Replay;
 use crate::git::sequencer::todo::{Line, Reuse};
 
 pub const NEW_ROOT: &str = "[new root]";

@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 
-use super::operands::{record_path, records};
+use super::operands::records;
 use crate::base::bytes::{as_path, of_path};
 use crate::base::{Bytes, Result, status};
 use crate::git::Mode;
@@ -10,6 +10,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::checkout;
 use crate::git::index::Entry;
 use crate::git::plan::Planner;
+use crate::git::quote::record_path;
 use crate::git::repo::{Area, real_path};
 use crate::git::verbs::{Route, Verb};
 use crate::git::worktree::Hashing;

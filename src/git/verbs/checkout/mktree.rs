@@ -2,12 +2,13 @@
 
 use bstr::ByteSlice;
 
-use super::operands::{parse_id, parse_mode, record_path, records};
+use super::operands::{parse_id, parse_mode, records};
 use crate::base::Result;
 use crate::git::args::{Args, Grammar};
 use crate::git::objects::Kind;
 use crate::git::objects::tree::{self, TreeEntry};
 use crate::git::plan::Planner;
+use crate::git::quote::record_path;
 use crate::git::verbs::{Route, Verb};
 use crate::git::{Mode, Repo};
 

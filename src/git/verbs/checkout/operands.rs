@@ -1,22 +1,14 @@
 //! Reads operands: tells revisions from paths, and parses the records, modes and ids that plumbing takes.
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 
 use crate::base::Result;
-use crate::git::{Mode, ObjectId, Repo, quote};
+use crate::git::{Mode, ObjectId, Repo};
 
 /// The records of `text`, which end in a NUL or else in a line feed.
 pub fn records(text: &[u8], nul: bool) -> impl Iterator<Item = &[u8]> {
     let end = if nul { 0 } else { b'\n' };
     text.split_inclusive(move |byte| *byte == end).map(move |record| record.strip_suffix(&[end]).unwrap_or(record))
-}
-
-/// A path within a record. It may be quoted, unless records end in a NUL.
-pub fn record_path(text: &[u8], nul: bool) -> Result<BString> {
-    if nul || !text.starts_with(b"\"") {
-        return Ok(text.into());
-    }
-    quote::unquote(text).map(|(path, _)| path).ok_or_else(|| fatal!("line is badly quoted: {}", text.as_bstr()))
 }
 
 pub fn is_file(repo: &Repo, word: &[u8]) -> Result<bool> {

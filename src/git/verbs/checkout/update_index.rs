@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use bstr::{BStr, BString, ByteSlice};
 
-use super::operands::{parse_id, parse_mode, record_path, records};
+use super::operands::{parse_id, parse_mode, records};
 use crate::base::{Error, Result, status};
 use crate::git::Mode;
 use crate::git::args::{Arg, Args, Grammar};
@@ -12,6 +12,7 @@ use crate::git::checkout::{self, Unstaged};
 use crate::git::index::{Entry, Index};
 use crate::git::objects::Purpose;
 use crate::git::plan::{Planner, check_path};
+use crate::git::quote::record_path;
 use crate::git::verbs::{Route, Verb};
 use crate::git::worktree::Hashing;
 

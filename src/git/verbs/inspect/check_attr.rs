@@ -6,12 +6,13 @@ use std::sync::Arc;
 use bstr::{BStr, ByteSlice};
 use gix::attrs::{NameRef, State, StateRef};
 
-use super::records::{PathStyle, answer_each, read_path};
+use super::records::{PathStyle, answer_each};
 use crate::base::{Error, Result};
 use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::index::Index;
 use crate::git::objects::Kind;
+use crate::git::quote::record_path;
 use crate::git::verbs::{Route, Verb};
 use crate::git::worktree::Attributes;
 
@@ -69,7 +70,7 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
         Ok(())
     };
     if args.flag("stdin") {
-        answer_each(style.nul, out, |record, out| answer(&read_path(record, style.nul)?, out))?;
+        answer_each(style.nul, out, |record, out| answer(&record_path(record, style.nul)?, out))?;
     }
     paths.into_iter().try_for_each(|path| answer(path, out)).map(|()| 0)
 }

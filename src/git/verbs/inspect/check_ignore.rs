@@ -4,11 +4,12 @@ use std::io::Write;
 
 use bstr::{BString, ByteSlice};
 
-use super::records::{PathStyle, answer_each, read_path};
+use super::records::{PathStyle, answer_each};
 use crate::base::Result;
 use crate::base::bytes::of_path;
 use crate::git::args::{Args, Grammar};
 use crate::git::index::Index;
+use crate::git::quote::record_path;
 use crate::git::verbs::{Route, Verb};
 use crate::git::worktree::{Ignores, Rule};
 use crate::git::{Mode, Repo, pathspec};
@@ -82,7 +83,7 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     };
     if args.flag("stdin") {
         answer_each(style.nul, out, |record, out| {
-            let typed = read_path(record, style.nul)?;
+            let typed = record_path(record, style.nul)?;
             answer(&typed, &locate(repo, &index, &typed)?, out)
         })?;
     }

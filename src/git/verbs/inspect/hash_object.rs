@@ -4,11 +4,12 @@ use std::io::Write;
 
 use bstr::{BStr, BString, ByteSlice};
 
-use super::records::{answer_each, read_path};
+use super::records::answer_each;
 use crate::base::{Context, Error, Result};
 use crate::git::args::{Args, Grammar};
 use crate::git::objects::Kind;
 use crate::git::plan::Planner;
+use crate::git::quote::record_path;
 use crate::git::verbs::{Route, Verb};
 use crate::git::{Invocation, Repo};
 
@@ -77,7 +78,7 @@ fn run(call: &Invocation, args: &Args, out: &mut dyn Write) -> Result<u8> {
 
 /// The paths of `--stdin-paths` are from the worktree's top.
 fn listed_path(repo: &Repo, line: &[u8]) -> Result<BString> {
-    let path = read_path(line, false)?;
+    let path = record_path(line, false)?;
     Ok(if path.starts_with(b"/") { path } else { cat!("../".repeat(repo.prefix.find_iter("/").count()), path) })
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
 use crate::base::{Context, Result};
 use crate::git::{Repo, quote};
@@ -26,14 +26,6 @@ pub fn answer_each(nul: bool, out: &mut dyn Write, mut answer: impl FnMut(&[u8],
         let whole_line = record.strip_suffix(b"\r\n").filter(|_| !nul);
         answer(whole_line.or(record.strip_suffix(&[end])).unwrap_or(&record), out)?;
     }
-}
-
-/// A path on a line may be quoted.
-pub fn read_path(record: &[u8], nul: bool) -> Result<BString> {
-    if nul || !record.starts_with(b"\"") {
-        return Ok(record.into());
-    }
-    quote::unquote(record).map(|(path, _)| path).ok_or_else(|| fatal!("line is badly quoted: {}", record.as_bstr()))
 }
 
 /// How a verb prints paths.

@@ -28,10 +28,11 @@ impl Outdated {
                 Difference::Missing | Difference::Changed(_) => outdated.paths.push(path),
             }
         }
-        let conflicts = index.paths().map(|stages| &stages[0]).filter(|entry| entry.stage != 0);
+        let conflicts = index.candidates(spec).iter().filter(|entry| entry.stage != 0);
         let conflicts = conflicts.filter(|entry| spec.matches_entry(&entry.path, entry.mode));
         outdated.paths.extend(conflicts.map(|entry| entry.path.0.clone()));
         outdated.paths.sort();
+        outdated.paths.dedup();
         Ok(outdated)
     }
 

@@ -141,7 +141,7 @@ fn check_out(planner: &mut Planner, path: &Bytes, name: &[u8], commit: Option<Ob
     if repo.config.bool_or("core.sparseCheckout", false)? {
         return Err(fatal!("ztac-git cannot give a new worktree a sparse checkout").hint("give --no-checkout"));
     }
-    let tree = commit.map_or(Ok(repo.objects.empty_tree()), |id| repo.commit(id).map(|commit| commit.tree))?;
+    let tree = repo.tree_or_empty(commit)?;
     let index = Index::from_tree(&repo.objects, tree)?;
     let (attributes, area) = (Attributes::of_index(repo, &index)?, Area::Folder(path.clone()));
     planner.write_git_file(cat!(record(name), "/index"), planner.repo.index_without_caches(&index)?)?;

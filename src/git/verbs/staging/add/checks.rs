@@ -67,7 +67,7 @@ pub fn run(
             problems.ignored.extend(ignored_part(repo, &index, ignores, item)?.map(BString::from));
         }
     }
-    let present = index.entries().iter().filter(|entry| !sparse.excludes(entry)).map(tracked::spec_path);
+    let present = index.candidates(spec).iter().filter(|entry| !sparse.excludes(entry)).map(tracked::spec_path);
     let paths: Vec<_> = new.iter().map(|found| found.path.as_slice().into()).chain(present).collect();
     for item in spec.unmatched(paths.iter().map(AsRef::as_ref)) {
         let must_be_tracked = options.refresh || (options.update && !options.renormalize && !options.ignore_errors);

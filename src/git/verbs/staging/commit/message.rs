@@ -1,6 +1,6 @@
 //! Puts a commit's message together, has it edited, and cleans it.
 
-use bstr::{BStr, BString, ByteSlice};
+use bstr::{BStr, BString};
 
 use super::content::Content;
 use super::options::{Options, lookup};
@@ -8,7 +8,7 @@ use super::{hooks, template};
 use crate::base::Result;
 use crate::base::bytes::of_path;
 use crate::git::message::trailers::{Placement, Rules};
-use crate::git::message::{Cleanup, Comments, is_space, strip_space};
+use crate::git::message::{Cleanup, Comments, strip_space, without_leading_blanks};
 use crate::git::objects::Commit;
 use crate::git::plan::Planner;
 use crate::git::pretty::split_message;
@@ -73,10 +73,6 @@ fn paragraphs(values: &[&BStr]) -> BString {
         let text = cat!(text, if text.is_empty() { "" } else { "\n" }, value);
         cat!(text, if text.is_empty() || text.ends_with(b"\n") { "" } else { "\n" })
     })
-}
-
-fn without_leading_blanks(text: &[u8]) -> &[u8] {
-    &text[text.lines_with_terminator().take_while(|line| line.iter().all(is_space)).map(<[u8]>::len).sum()..]
 }
 
 fn body(message: &[u8]) -> &[u8] {

@@ -61,8 +61,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     let content = hooks::pre_commit(planner, &options, &author, content)?;
     let repo = &planner.repo;
     let tree = content.committed.write_tree(&repo.objects)?;
-    let before =
-        parents.first().map_or(Ok(repo.objects.empty_tree()), |id| repo.commit(*id).map(|parent| parent.tree))?;
+    let before = repo.tree_or_empty(parents.first().copied())?;
     if tree == before && !options.allow_empty && parents.len() < 2 && options.concluding != Concluding::Merge {
         show_status(planner, &options, &content)?;
         return Err(nothing_to_commit(&options));

@@ -1,0 +1,99 @@
+//! Targets that take a command as far as a broker would before it applies anything.
+
+use bstr::ByteSlice;
+
+use super::Scene;
+use crate::base::{Bytes, Result, text};
+use crate::broker::wire::{self, Message};
+use crate::git::plan::{Operation, Plan, Planned, Question, view};
+use crate::git::verbs::{self, Route};
+use crate::git::{Invocation, Repo, quote};
+use crate::policy::Policy;
+use crate::sys::Home;
+use crate::{guard, tools};
+
+const MAX_QUESTIONS: usize = 4;
+const MAX_OUTPUT_BYTES: usize = 64 << 10;
+
+/// Plans `operation`, and checks what every plan promises.
+fn plan(scene: &Scene, mut operation: Operation, answer: impl Fn(&Question) -> Bytes) -> Result {
+    let (policy, home) = (Policy::unrestricted()?, Home::at(scene.out.join("state")));
+    let draw_up = |operation: &Operation| match operation.call.tool {
+        true => tools::plan(operation, &policy, &home, &scene.out),
+        false => operation.plan(&scene.out, Default::default()),
+    };
+    for _ in 0..MAX_QUESTIONS {
+        match draw_up(&operation)? {
+            Planned::Question(question) => operation.answers.push((question.clone(), answer(&question))),
+            Planned::Query(_) | Planned::Nothing(_) => break,
+            Planned::Ready(ready) => {
+                let stored: Plan = serde_json::from_slice(&serde_json::to_vec(&ready.plan).unwrap()).unwrap();
+                assert!(stored.has_same_effects(&ready.plan), "a plan changes when it is stored");
+                let is_same = |again| matches!(again, Planned::Ready(again) if again.plan.has_same_effects(&stored));
+                assert!(draw_up(&operation).is_ok_and(is_same), "planning again gives another plan");
+                let shown = view::render(&stored, &stored.open(&operation.call, &ready.spool, None)?)?.text;
+                assert_eq!(shown, text::block(&shown), "a person is shown a hidden character");
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn call(scene: &Scene, line: &[u8]) -> Result<Invocation> {
+    let mut call = scene.call.clone();
+    call.read_words(quote::words(line).map_err(|why| fatal!("{why}"))?).map(|()| call)
+}
+
+/// A Git command line, quoted as for a shell. What follows its first line is its standard input.
+pub fn arguments(scene: &Scene, input: &[u8]) {
+    let (line, rest) = input.split_once_str("\n").unwrap_or((input, b"text\n"));
+    let run = || {
+        let (call, mut room) = (call(scene, line)?, vec![0; MAX_OUTPUT_BYTES]);
+        let ((verb, args), mut out) = (verbs::parse(&call.words)?, room.as_mut_slice());
+        match (verb.route)(&args) {
+            Route::Read(read) | Route::ReadAnywhere(read) => {
+                read(&Repo::for_reading(&call)?.ok_or_else(Repo::missing)?, &args, &mut out).map(drop)
+            }
+            Route::Anywhere(read) => read(&call, &args, &mut out).map(drop),
+            Route::Plan(_) | Route::Create(..) => plan(scene, Operation::new(call), |_| rest.into()),
+        }
+    };
+    let _ = run();
+}
+
+/// A patch or a mailbox. Its length chooses the command that gets it.
+pub fn patch(scene: &Scene, input: &[u8]) {
+    let lines =
+        ["apply --3way", "apply -R --recount --cached", "apply --whitespace=fix --reject -C1", "am -3 --scissors"];
+    for line in ["apply --index", lines[input.len() % lines.len()]] {
+        let _ = plan(scene, Operation::new(call(scene, line.as_bytes()).unwrap()), |_| input.into());
+    }
+}
+
+/// What an editor made of a rebase's list.
+pub fn todo(scene: &Scene, input: &[u8]) {
+    let answer = |question: &Question| match question {
+        Question::Edit { name, text, .. } if name != "git-rebase-todo" => text.clone(),
+        _ => input.into(),
+    };
+    let _ = plan(scene, Operation::new(call(scene, b"rebase -i main topic").unwrap()), answer);
+}
+
+/// A frame from a cell, or the body of one.
+pub fn wire(scene: &Scene, input: &[u8]) {
+    let framed = cat!("ZTAC", 1_u32.to_be_bytes(), (input.len() as u32).to_be_bytes(), input);
+    let Ok(message) = wire::receive::<Message>(input).or_else(|_| wire::receive(framed.as_slice())) else { return };
+    let frame = wire::frame(&message).unwrap();
+    assert_eq!(frame, wire::frame(&wire::receive::<Message>(frame.as_slice()).unwrap()).unwrap());
+    match message {
+        Message::Submit { operation, .. } => {
+            let mut call = Invocation { cwd: scene.call.cwd.clone(), fence: None, ..operation.call };
+            scene.call.env.iter().for_each(|(name, value)| _ = call.env.entry(name.clone()).or_insert(value.clone()));
+            let operation = Operation { answers: operation.answers, ..Operation::new(call) };
+            let _ = (operation.key("cell"), operation.call.command(), plan(scene, operation, |_| "text\n".into()));
+        }
+        Message::Check(inquiry) => drop(guard::judge(&inquiry.findings, &Default::default(), true)),
+        _ => {}
+    }
+}
