@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 const INTRODUCTION: &str = "# Verbs and options
 
 Every verb and option that ztac-git has. Any other is refused by name, and nothing is changed. Long options can be
-abbreviated and negated, and short ones bundled. [Compatibility](compatibility.md) lists the differences in behaviour.
+abbreviated, most of them negated, and short ones bundled. [Compatibility](compatibility.md) lists the differences in behaviour.
 
 | Verb | Takes | Refuses, because |
 |---|---|---|
