@@ -167,6 +167,7 @@ pub struct GuardSettings {
     #[serde(deserialize_with = "weights")]
     weights: BTreeMap<Capability, u32>,
     imports: BTreeMap<Language, Lists>,
+    #[serde(deserialize_with = "packages")]
     packages: BTreeMap<Registry, Lists>,
 }
 
@@ -183,6 +184,19 @@ fn weights<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Capabi
         Some(fixed) => Err(de::Error::custom(format!("'{fixed}' is always denied, so it takes no weight"))),
         None => Ok(weights),
     }
+}
+
+/// A pattern is matched in its registry's spelling, in which a class such as `[a-z._]` is no longer valid.
+fn packages<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<Registry, Lists>, D::Error> {
+    let packages = BTreeMap::<Registry, Lists>::deserialize(deserializer)?;
+    for (registry, lists) in &packages {
+        for pattern in lists.allow.iter().chain(&lists.deny) {
+            Patterns::new(vec![registry.canonical(pattern)]).map_err(|why| {
+                de::Error::custom(format!("write '{pattern}' as its registry spells names, since it comes to: {why}"))
+            })?;
+        }
+    }
+    Ok(packages)
 }
 
 impl GuardSettings {

@@ -117,6 +117,7 @@ fn a_repository_can_only_tighten_and_mistakes_are_named() {
     );
     for (text, saying) in [
         ("imports.python.allow = 'os'", "can only tighten"),
+        ("packages.pip.deny = ['evil', 'x[a-z._]']", "as its registry spells names"),
         ("run = 'warn'", "can only tighten"),
         ("weights.netwrok = 1", "line 2: unknown variant `netwrok`"),
         ("weights.too-large = 1", "takes no weight"),
