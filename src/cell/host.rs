@@ -10,9 +10,9 @@ use rustix::event::PollFlags;
 use rustix::process::{Signal, kill_current_process_group};
 
 use super::description::Description;
-use super::supervisor::{Exit, Report, SUBCOMMAND, TICK};
+use super::supervisor::{Exit, Report, SIGNALLED, SUBCOMMAND, TICK, killed};
 use super::terminal::Terminal;
-use crate::base::{Context, Result};
+use crate::base::{Context, Result, status};
 use crate::broker::wire;
 use crate::sys::handover;
 use crate::sys::process::{spawn_handing, wait_for};
@@ -50,13 +50,25 @@ impl Host {
     /// Has the cell built. Its command doesn't start yet.
     pub fn describe(&self, mut description: Description) -> Result {
         description.terminal = self.terminal.as_ref().map(|terminal| terminal.device.clone());
-        wire::send(&self.channel, &description)
+        let sent = wire::send(&self.channel, &description);
+        sent.map_err(|error| if error.status() == status::CLOSED_PIPE { killed() } else { error })
     }
 
     /// Returns once nothing of the cell is left running. `side` leads to its proxy.
     pub fn run(&mut self, side: UnixStream) -> Result<Exit> {
-        let exit = handover::send(&self.channel, side).map_err(Into::into).and_then(|()| self.until_exit());
+        let exit = self.start(side);
         self.end().and(exit)
+    }
+
+    fn start(&mut self, side: UnixStream) -> Result<Exit> {
+        let early = self.signals.take();
+        if let Some(signal) = early.iter().find(|signal| FORWARDED.contains(signal)) {
+            let cause = Some("the cell was ended: a signal came before its command had started".into());
+            return Ok(Exit { status: SIGNALLED + signal.as_raw() as u8, cause });
+        }
+        handover::send(&self.channel, side).map_err(|_| killed())?;
+        early.into_iter().try_for_each(|signal| self.on_signal(signal))?;
+        self.until_exit()
     }
 
     fn end(&mut self) -> Result {

@@ -34,7 +34,7 @@ pub const TICK: Duration = Duration::from_millis(100);
 pub const TIMED_OUT: u8 = 124;
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
-const SIGNALLED: u8 = 128;
+pub const SIGNALLED: u8 = 128;
 const KILLED: u8 = SIGNALLED + 9;
 
 #[derive(Serialize, Deserialize)]
@@ -51,10 +51,15 @@ pub enum Report {
     Failed { message: String, hint: Option<String>, status: u8 },
 }
 
+/// For a channel that has closed with no report.
+pub fn killed() -> Error {
+    fatal!("the cell's supervisor was killed")
+}
+
 impl Report {
     /// The next one, which is `None` if the command has only stopped.
     pub fn receive(channel: &UnixStream) -> Result<Option<Exit>> {
-        match wire::receive(channel).map_err(|_| fatal!("the cell's supervisor was killed"))? {
+        match wire::receive(channel).map_err(|_| killed())? {
             Self::Exited(exit) => Ok(Some(exit)),
             Self::Failed { message, hint, status } => {
                 Err(hint.into_iter().fold(Error::fatal(message).with_status(status), Error::hint))
@@ -136,6 +141,8 @@ fn run(
     terminal.map_or(Ok(()), process::ioctl_tiocsctty)?;
     // A hang-up must not end the supervisor before it has ended the cell.
     let signals = Signals::catch(&[Signal::CHILD, Signal::HUP])?;
+    // The cell may have waited long since it was built, and the host may have replaced a hidden file meanwhile.
+    enclosure.maintain()?;
     let command = start(&description, &enclosure, thread, terminal)?;
     let limits = description.limits;
     Supervisor { channel, limits, enclosure, outlet, configs, command, started: Instant::now() }.watch(&signals)
