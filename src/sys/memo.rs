@@ -113,10 +113,15 @@ impl Memo {
         }
     }
 
+    /// Whether `meta` is of the subject's own file system, and that is one whose stat data is never out of date.
+    pub fn is_local(&self, meta: &Meta) -> bool {
+        self.device == Some(meta.device)
+    }
+
     /// The names in the folder at `path`.
     pub fn listing(&self, cursor: &mut Cursor<'_>, path: &[u8]) -> io::Result<Option<Listing<'_>>> {
-        let meta = self.device.and_then(|device| cursor.meta(path).ok()?.filter(|meta| meta.device == device));
-        let meta = meta.filter(|meta| meta.kind == FileKind::Folder);
+        let meta = self.device.and_then(|_| cursor.meta(path).ok()?);
+        let meta = meta.filter(|meta| meta.kind == FileKind::Folder && self.is_local(meta));
         if let Some(known) = meta.and_then(|meta| self.get(&meta)) {
             return Ok(Some(Listing(known.into())));
         }

@@ -29,8 +29,9 @@ impl Repo {
         let (cache, forgetful) = (self.call.cache.as_deref(), Memo::default());
         let load = || self.loose.get_or_init(|| Memo::load(cache, "loose", self.location.common_dir.path()));
         while let Some(path) = pending.pop() {
-            let is_large = cache.is_some() && cursor.meta(&path)?.is_some_and(|meta| meta.size > MEMO_FROM_BYTES);
-            let memo = is_large.then(load);
+            let meta = if cache.is_some() { cursor.meta(&path)? } else { None };
+            // On a shared file system, `stat` can go on showing a ref that another machine has replaced.
+            let memo = meta.filter(|meta| meta.size > MEMO_FROM_BYTES && load().is_local(meta)).map(|_| load());
             let Some(listing) = memo.unwrap_or(&forgetful).listing(&mut cursor, &path)? else { continue };
             let Some(folder) = root.folder(&path)? else { continue };
             let (folders, names): (Vec<_>, Vec<_>) = listing.iter().partition(|(_, kind)| *kind == FileKind::Folder);
