@@ -9,6 +9,7 @@ use super::{Broker, Caller};
 use crate::base::{Error, Result, text};
 use crate::git::objects::Kind as ObjectKind;
 use crate::git::plan::{Operation, Plan, Prepared};
+use crate::git::repo::refs::MAX_SYMBOLIC_DEPTH;
 use crate::git::repo::{Location, Target};
 use crate::git::{Invocation, ObjectId, Repo};
 use crate::policy::checks::{Check, CheckResult, Failure, Status};
@@ -16,8 +17,6 @@ use crate::policy::{Allowed, CellSettings, Decision, Effect, Kind, Policy, Verdi
 
 /// For one command, such as a push of many tags.
 const MAX_RUNS: usize = 64;
-/// As many symbolic refs as Git follows.
-const MAX_LINKS: usize = 5;
 
 /// Runs one check. Cells lie above the broker, so its host supplies this.
 pub type Checker = fn(&Job<'_>) -> Result<CheckResult>;
@@ -64,7 +63,7 @@ fn tip(plan: &Plan, repo: &Repo, effect: &Effect) -> Result<Option<ObjectId>> {
 }
 
 fn planned_value(plan: &Plan, repo: &Repo, mut name: BString) -> Result<Option<ObjectId>> {
-    for _ in 0..=MAX_LINKS {
+    for _ in 0..=MAX_SYMBOLIC_DEPTH {
         let change = plan.changes.refs.iter().find(|change| change.name.0 == name);
         match change.map_or_else(|| repo.read_ref(&name), |change| Ok(change.new.clone()))? {
             Some(Target::Symbolic(next)) => name = next.to_vec().into(),

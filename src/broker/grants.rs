@@ -216,19 +216,13 @@ impl Broker {
 
     /// Ends the grant whose id starts with `start`, and gives the whole id.
     pub fn revoke(&self, start: &str) -> Result<String> {
-        let mut found = Vec::new();
+        let mut all = Vec::new();
         for workspace in Workspace::all(&self.home)? {
-            let is_meant =
-                |id: &String| !start.is_empty() && id.starts_with(start) && !matches!(workspace.grant(id), Ok(None));
-            found.extend(workspace.grant_ids()?.into_iter().filter(is_meant).map(|id| (workspace.clone(), id)));
+            let ids = workspace.grant_ids()?.into_iter().filter(|id| !matches!(workspace.grant(id), Ok(None)));
+            all.extend(ids.map(|id| (workspace.clone(), id)));
         }
-        let (workspace, id) = match (found.pop(), found.len()) {
-            (Some(one), 0) => one,
-            (Some(_), others) => {
-                return Err(failed!("{} grants start with '{start}'", others + 1).hint("give more of the id"));
-            }
-            (None, _) => return Err(failed!("there is no grant '{start}'").hint("`ztac grants` lists them")),
-        };
+        let (workspace, id) = super::find_by_start(all, |(_, id)| id, start, "grants")?
+            .ok_or_else(|| failed!("there is no grant '{start}'").hint("`ztac grants` lists them"))?;
         let event = match workspace.grant(&id) {
             Ok(Some(grant)) => grant.event(Outcome::Revoked),
             _ => Event::new(id.clone(), "unknown", Mode::Advisory, Outcome::Revoked),

@@ -93,6 +93,15 @@ pub enum Response {
     Fetched(crate::tools::fetch::Fetched),
 }
 
+/// The one of `all` whose id begins with `start`, if any does. `nouns` says what they are.
+fn find_by_start<T>(mut all: Vec<T>, id: impl Fn(&T) -> &str, start: &str, nouns: &str) -> Result<Option<T>> {
+    all.retain(|one| !start.is_empty() && id(one).starts_with(start));
+    match all.len() {
+        0 | 1 => Ok(all.pop()),
+        many => Err(failed!("{many} {nouns} start with '{start}'").hint("give more of the id")),
+    }
+}
+
 /// Cell names go into file names, signed statements and logs.
 pub fn check_cell_name(name: &str) -> Result {
     let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));

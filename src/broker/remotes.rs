@@ -113,8 +113,9 @@ pub struct CellRemotes {
 }
 
 impl CellRemotes {
-    pub fn of<'a>(repos: impl Iterator<Item = &'a Repo>, writable: Vec<PathBuf>) -> Self {
-        let mut configured = Vec::new();
+    /// With the remotes of `repos`, and these further places that the cell can write.
+    pub fn with<'a>(self, repos: impl IntoIterator<Item = &'a Repo>, writable: Vec<PathBuf>) -> Self {
+        let mut configured = self.configured;
         for repo in repos {
             let remotes = repo
                 .remotes()
@@ -131,7 +132,7 @@ impl CellRemotes {
                 registered.filter_map(|entry| Some(Bytes(repo.remote(entry.text(), Service::Fetch).ok()?.url))),
             );
         }
-        Self { configured, writable }
+        Self { configured, writable: [self.writable, writable].concat() }
     }
 
     /// They can be stored where the addresses themselves, which may hold a login, can't.

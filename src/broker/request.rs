@@ -186,20 +186,13 @@ impl Workspace {
 
     /// Finds a request, open or ended, by the start of its id.
     pub(super) fn holding(home: &Home, start: &str) -> Result<(Self, String)> {
-        let mut found = Vec::new();
+        let mut all = Vec::new();
         for workspace in Self::all(home)? {
             let ended = durable::list(&workspace.path("endings"))?.into_iter().map(|name| name.replace(".json", ""));
-            let ids =
-                workspace.open_ids()?.into_iter().chain(ended).filter(|id| !start.is_empty() && id.starts_with(start));
-            found.extend(ids.map(|id| (workspace.clone(), id)));
+            all.extend(workspace.open_ids()?.into_iter().chain(ended).map(|id| (workspace.clone(), id)));
         }
-        match (found.pop(), found.len()) {
-            (Some(one), 0) => Ok(one),
-            (Some(_), others) => {
-                Err(failed!("{} requests start with '{start}'", others + 1).hint("give more of the id"))
-            }
-            (None, _) => Err(failed!("there is no request '{start}'").hint("`ztac pending` lists the waiting ones")),
-        }
+        super::find_by_start(all, |(_, id)| id, start, "requests")?
+            .ok_or_else(|| failed!("there is no request '{start}'").hint("`ztac pending` lists the waiting ones"))
     }
 }
 

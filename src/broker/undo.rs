@@ -65,7 +65,7 @@ impl Workspace {
     /// The change whose id starts with `start`, or else the last one to this repository that still stands and is
     /// no undo. Its isolated cells keep theirs in the same place.
     fn to_undo(&self, here: &Location, start: Option<&str>) -> Result<Kept> {
-        let (mut kept, mut undone) = (self.kept()?, HashSet::new());
+        let (kept, mut undone) = (self.kept()?, HashSet::new());
         for change in &kept {
             if !undone.contains(&change.id) {
                 undone.extend(change.undoes.clone());
@@ -78,14 +78,9 @@ impl Workspace {
                 .find(|change| change.undoes.is_none() && !undone.contains(&change.id) && !change.is_of_another(here));
             return last.ok_or_else(|| failed!("there is nothing to undo").hint(hint));
         };
-        kept.retain(|change| !start.is_empty() && change.id.starts_with(start));
-        match (kept.pop(), kept.len()) {
-            (Some(change), 0) if undone.contains(&change.id) => Err(failed!("{} has been undone already", change.id)),
-            (Some(change), 0) => Ok(change),
-            (Some(_), others) => {
-                Err(failed!("{} changes start with '{start}'", others + 1).hint("give more of the id"))
-            }
-            (None, _) => Err(failed!("there is no undo data for '{start}'").hint(hint)),
+        match super::find_by_start(kept, |change| &change.id, start, "changes")? {
+            Some(change) if undone.contains(&change.id) => Err(failed!("{} has been undone already", change.id)),
+            found => found.ok_or_else(|| failed!("there is no undo data for '{start}'").hint(hint)),
         }
     }
 }

@@ -13,6 +13,7 @@ use super::workspace::{Session, Workspace};
 use crate::audit::{Event, Mode, Outcome, RefMove};
 use crate::base::{Bytes, Digest, Result};
 use crate::git::plan::Plan;
+use crate::git::repo::refs::is_per_worktree;
 use crate::git::repo::{Area, Location};
 use crate::git::{Invocation, Repo};
 use crate::sys::{self, Memo, Meta, durable};
@@ -26,9 +27,7 @@ struct Seen<T = Bytes> {
 }
 
 fn is_watched(name: &[u8]) -> bool {
-    name == b"HEAD"
-        || (name.starts_with(b"refs/")
-            && !["bisect/", "worktree/", "rewritten/"].iter().any(|own| name[5..].starts_with(own.as_bytes())))
+    name == b"HEAD" || (name.starts_with(b"refs/") && !is_per_worktree(name))
 }
 
 fn current(call: &Invocation, location: &Location, cache: Option<&Path>) -> Result<Values> {

@@ -174,7 +174,8 @@ impl<'a> Layout<'a> {
         }
     }
 
-    pub fn gate(&self) -> Gate {
+    /// `remotes` are those of the cell's own repository, which is the guard's first.
+    pub fn gate(&self, remotes: CellRemotes) -> Gate {
         let changeable = self.grants.writable.iter().chain([&self.grants.state]).cloned().collect();
         Gate {
             broker: self.launch.broker.clone(),
@@ -186,7 +187,9 @@ impl<'a> Layout<'a> {
             repositories: self.repositories(),
             git_folders: self.guard.git_folders.iter().map(|folder| Bytes::of_path(folder)).collect(),
             bounds: self.bounds.clone(),
-            remotes: CellRemotes::of(self.guard.repositories.iter(), changeable).within(self.launch.parents_remotes()),
+            remotes: remotes
+                .with(self.guard.repositories.iter().skip(1), changeable)
+                .within(self.launch.parents_remotes()),
             checker: super::check::run,
         }
     }

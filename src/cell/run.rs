@@ -50,7 +50,8 @@ pub fn run(launch: &Launch) -> Result<Ending> {
     launch.check_within_parent()?;
     let held = Held::take(&launch.broker.home, &launch.name)?;
     let mut placeholders = Vec::new();
-    let ending = launch.register(&held).and_then(|repo| launch.live(&held, &repo, &mut placeholders));
+    let ending =
+        launch.register(&held).and_then(|(repo, remotes)| launch.live(&held, &repo, remotes, &mut placeholders));
     launch.remove_placeholders(&placeholders);
     let stays = held.record().map_or(true, |record| record.is_some_and(|record| record.isolation.is_some()));
     let removed = if stays { registry::remove_tree(&held.folder.join(RUNNING)) } else { held.remove() };
@@ -62,7 +63,7 @@ pub fn run(launch: &Launch) -> Result<Ending> {
 
 impl Launch {
     /// Lists the cell, making or resuming its own repository if it is isolated. Gives the one that it works in.
-    fn register(&self, held: &Held) -> Result<Repo> {
+    fn register(&self, held: &Held) -> Result<(Repo, CellRemotes)> {
         let (name, origin) = (&self.name, &self.origin);
         let workspace = Workspace::of(&self.broker.home, &origin.location);
         workspace.prepare(&origin.location)?;
@@ -83,26 +84,30 @@ impl Launch {
             None => Repo::open(&origin.call, origin.location.clone())?,
         };
         repo.worktree().map_err(|error| error.hint("start the cell in a worktree, or use `ztac run --isolated`"))?;
-        let command = self.command.iter().map(|word| without_credentials(word).into()).collect();
+        let remotes = CellRemotes::default().with([&repo], Vec::new()).within(self.parents_remotes());
         held.store(&Record {
             name: name.clone(),
             origin: origin.location.clone(),
             isolation,
-            command,
+            command: self.recorded_command(),
             started: sys::now(),
             policy: Some(self.policy.source.clone()),
             hosts: self.hosts.clone(),
             profile: self.profile.map(|profile| profile.name.to_owned()),
             ancestors: self.ancestors(),
-            remotes: CellRemotes::of([&repo].into_iter(), Vec::new()).within(self.parents_remotes()).digests(),
+            remotes: remotes.digests(),
         })?;
         if let Some(parent) = &self.parent {
             held.authority.join(&Authority::of(&self.broker.home, &parent.name))?;
         }
-        Ok(repo)
+        Ok((repo, remotes))
     }
 
-    fn live(&self, held: &Held, repo: &Repo, placeholders: &mut Vec<PathBuf>) -> Result<Ending> {
+    fn recorded_command(&self) -> Vec<Bytes> {
+        self.command.iter().map(|word| without_credentials(word).into()).collect()
+    }
+
+    fn live(&self, held: &Held, repo: &Repo, remotes: CellRemotes, placeholders: &mut Vec<PathBuf>) -> Result<Ending> {
         let programs = Programs::find()?;
         let mut host = Host::new(&programs.ztac)?;
         let (layout, folder) = (Layout::of(self, repo, programs, placeholders)?, held.folder.join(RUNNING));
@@ -117,7 +122,7 @@ impl Launch {
         host.describe(description)?;
         self.broker.note(&repo.call, &repo.location, event.clone())?;
 
-        let (gate, mut notices) = (Arc::new(layout.gate()), Vec::new());
+        let (gate, mut notices) = (Arc::new(layout.gate(remotes)), Vec::new());
         let ended = Server::start(listener, gate.clone()).and_then(|_serving| {
             let (ours, theirs) = UnixStream::pair()?;
             let proxy = Proxy::start(ours, gate, self.patience)?;
@@ -144,7 +149,7 @@ impl Launch {
         let more: String =
             parent.chain(profile).chain(self.hosts.iter().map(|host| format!(", with the host {host}"))).collect();
         Ok(Event {
-            command: self.command.iter().map(|word| without_credentials(word).into()).collect(),
+            command: self.recorded_command(),
             policy: Some(policy.digest),
             detail: Some(format!("{kind}under the policy '{}'{more}", policy.source)),
             ..Event::new(sys::random_id()?, &self.name, Mode::Enforced, Outcome::CellStarted)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio::net::TcpSocket;
@@ -11,6 +11,7 @@ use tokio::net::TcpSocket;
 use super::onward::{self, Line, Watched};
 use crate::base::{Digest, Error, Result, status};
 use crate::broker::{Authority, Gate, Response, Ticket, policy_for};
+use crate::git::objects::locked;
 use crate::policy::{Endpoint, Host, Place};
 use crate::sys::handover;
 use crate::tools::Errand;
@@ -32,10 +33,6 @@ pub struct Admission {
     patience: Duration,
     admitted: Mutex<BTreeMap<Endpoint, Verdict>>,
     refusals: Mutex<BTreeSet<String>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn refusal(response: Response) -> Error {

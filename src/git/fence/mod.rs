@@ -51,10 +51,14 @@ pub struct Bounds {
     pub reserved: Vec<Bytes>,
 }
 
+/// One spelling for the paths that a file system which folds case and Unicode form takes to be the same.
+pub fn fold(path: &[u8]) -> String {
+    gix::utils::str::precompose(path.to_str_lossy()).to_lowercase()
+}
+
 /// Whether `path` is one of `places` or below one. Case and Unicode form don't count, since some
 /// file systems fold them.
 pub fn lies_in(places: &[Bytes], path: &Path) -> bool {
-    let fold = |path: &[u8]| gix::utils::str::precompose(path.to_str_lossy()).to_lowercase();
     let below = |path: &[u8], place: &[u8]| {
         path.split_at_checked(place.len())
             .is_some_and(|(start, rest)| matches!(rest, [] | [b'/', ..]) && start.eq_ignore_ascii_case(place))

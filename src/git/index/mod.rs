@@ -88,6 +88,11 @@ impl Entry {
     pub fn new(path: impl Into<BString>, mode: Mode, id: ObjectId) -> Self {
         Self { path: Bytes(path.into()), stage: 0, mode, id, flags: Flags::default(), stat: Stat::default() }
     }
+
+    /// Whether its file is compared with it: not in a conflict, and not if a flag vouches for the file.
+    pub fn is_watched(&self) -> bool {
+        self.stage == 0 && !self.flags.assume_unchanged && !self.flags.skip_worktree
+    }
 }
 
 /// Entries sorted by path and stage. A clone shares them until it is changed.

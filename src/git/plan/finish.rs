@@ -10,6 +10,7 @@ use super::{
     check_path, effects,
 };
 use crate::base::{Result, text};
+use crate::git::fence::fold;
 use crate::git::index::{self, Entry, Stat};
 use crate::git::objects::HashKind;
 use crate::git::repo::{Area, Content};
@@ -243,7 +244,6 @@ impl Planner {
         if written.peek().is_none() || (self.repo.case()? != Case::Fold && self.repo.git_file("hEaD")?.is_none()) {
             return Ok(());
         }
-        let fold = |path: &[u8]| gix::utils::str::precompose(path.to_str_lossy()).to_lowercase();
         let index = self.repo.index()?;
         let mut spellings: HashMap<String, BTreeSet<&[u8]>> = HashMap::new();
         for path in index.entries().iter().map(|entry| &entry.path).chain(written.clone().map(|file| &file.path)) {

@@ -13,7 +13,8 @@ use crate::git::ObjectId;
 use crate::git::objects::as_hex;
 use crate::sys::FileKind;
 
-const MAX_SYMBOLIC_DEPTH: usize = 5;
+/// As many symbolic refs as Git follows.
+pub const MAX_SYMBOLIC_DEPTH: usize = 5;
 /// Every read looks for replacements in `packed-refs`, which must not mean reading a long one whole.
 const MAP_FROM_BYTES: u64 = 64 << 10;
 const PER_WORKTREE: [&str; 3] = ["refs/bisect/", "refs/worktree/", "refs/rewritten/"];
@@ -75,6 +76,11 @@ impl Head {
 pub fn is_pseudo(name: &[u8]) -> bool {
     let capitals = name.iter().all(|byte| byte.is_ascii_uppercase() || b"_-".contains(byte));
     capitals && (name.ends_with(b"HEAD") || matches!(name, b"AUTO_MERGE" | b"MERGE_AUTOSTASH" | b"BISECT_EXPECTED_REV"))
+}
+
+/// A ref below `refs/` that linked worktrees don't share.
+pub fn is_per_worktree(name: &[u8]) -> bool {
+    PER_WORKTREE.iter().any(|start| name.starts_with(start.as_bytes()))
 }
 
 /// Whether this is the full name of a ref, of this worktree or another.
@@ -149,14 +155,13 @@ impl Repo {
         let mut loose = Vec::new();
         if let Ok(common) = self.common() {
             let folder = crate::sys::split_path(start).0;
-            let own = |name: &BString| PER_WORKTREE.iter().any(|start| name.starts_with(start.as_bytes()));
             loose = self.loose_files(common, folder)?;
             if let Some(worktree) = self.location.linked_name() {
-                loose.retain(|(name, _)| !own(name));
+                loose.retain(|(name, _)| !is_per_worktree(name));
                 let mine = common
                     .folder(&cat!("worktrees/", worktree))?
                     .map_or(Ok(Vec::new()), |mine| self.loose_files(&mine, folder))?;
-                loose.extend(mine.into_iter().filter(|(name, _)| own(name)));
+                loose.extend(mine.into_iter().filter(|(name, _)| is_per_worktree(name)));
             }
         }
         let mut refs = Vec::new();

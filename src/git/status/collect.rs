@@ -141,8 +141,8 @@ impl Status {
 
     fn add_submodules(&mut self, repo: &Repo, spec: &Pathspec, options: &Options) -> Result {
         let index = self.index.clone();
-        let watched = |entry: &&Entry| entry.stage == 0 && !entry.flags.assume_unchanged && !entry.flags.skip_worktree;
-        let submodules = index.entries().iter().filter(|entry| entry.mode == Mode::Submodule).filter(watched);
+        let submodules =
+            index.entries().iter().filter(|entry| entry.mode == Mode::Submodule).filter(|entry| entry.is_watched());
         let mut submodules = submodules.filter(|entry| spec.matches_entry(&entry.path, entry.mode)).peekable();
         if submodules.peek().is_none() {
             return Ok(());

@@ -35,11 +35,10 @@ impl Repo {
     pub fn local_changes<'a>(&self, index: &'a Index, spec: &Pathspec) -> Result<Vec<Local<'a>>> {
         self.note(|scope| scope.tracked.extend(spec.starts().into_iter().map(Into::into)));
         let worktree = self.worktree()?;
-        let watched = |entry: &&Entry| entry.stage == 0 && !entry.flags.assume_unchanged && !entry.flags.skip_worktree;
         let matching = |entry: &&Entry| spec.matches_entry(&entry.path, entry.mode);
         parallel::chunks(index.candidates(spec), 1024, |entries| {
             let (mut changes, mut cursor) = (Vec::new(), Cursor::new(worktree));
-            for entry in entries.iter().filter(watched).filter(matching) {
+            for entry in entries.iter().filter(|entry| entry.is_watched()).filter(matching) {
                 let meta = cursor.meta(&entry.path).context(|| format!("cannot read '{}'", entry.path))?;
                 changes.extend(self.difference(index, entry, meta)?.map(|difference| Local { entry, difference }));
             }

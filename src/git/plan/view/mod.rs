@@ -169,8 +169,7 @@ impl<'a> View<'a> {
     }
 
     fn trees(&mut self, old: Option<ObjectId>, new: ObjectId) -> Result {
-        let objects = &self.repo.objects;
-        let old = old.map_or(Ok(objects.empty_tree()), |id| objects.commit(id).map(|commit| commit.tree))?;
+        let (objects, old) = (&self.repo.objects, self.repo.tree_or_empty(old)?);
         let changes = diff::trees(objects, old, objects.commit(new)?.tree, &Pathspec::default())?;
         if changes.is_empty() {
             say!(self, "\n(no file changes)");
