@@ -6,8 +6,9 @@ use super::Scene;
 use crate::base::{Bytes, Result, text};
 use crate::broker::wire::{self, Message};
 use crate::git::plan::{Operation, Plan, Planned, Question, view};
+use crate::git::sequencer::todo;
 use crate::git::verbs::{self, Route};
-use crate::git::{Invocation, Repo, quote};
+use crate::git::{Invocation, Repo, patch, quote};
 use crate::policy::Policy;
 use crate::sys::Home;
 use crate::{guard, tools};
@@ -64,15 +65,27 @@ pub fn arguments(scene: &Scene, input: &[u8]) {
 
 /// A patch or a mailbox. Its length chooses the command that gets it.
 pub fn patch(scene: &Scene, input: &[u8]) {
-    let lines =
-        ["apply --3way", "apply -R --recount --cached", "apply --whitespace=fix --reject -C1", "am -3 --scissors"];
-    for line in ["apply --index", lines[input.len() % lines.len()]] {
-        let _ = plan(scene, Operation::new(call(scene, line.as_bytes()).unwrap()), |_| input.into());
+    let lines = [
+        "apply --index",
+        "apply --3way",
+        "apply -R --recount --cached",
+        "apply --whitespace=fix --reject -C1",
+        "am -3 --scissors",
+    ];
+    let call = call(scene, lines[input.len() % lines.len()].as_bytes()).unwrap();
+    let (verb, args) = verbs::parse(&call.words).unwrap();
+    // Planning takes far longer than parsing, and most inputs don't get that far.
+    if verb.name == "am" || patch::parse(input, &patch::Options::read(&scene.repo, &args).unwrap()).is_ok() {
+        let _ = plan(scene, Operation::new(call), |_| input.into());
     }
 }
 
 /// What an editor made of a rebase's list.
 pub fn todo(scene: &Scene, input: &[u8]) {
+    let Ok(lines) = todo::parse(&scene.repo, input) else { return };
+    let again = todo::parse(&scene.repo, &todo::text(&lines)).unwrap();
+    let meaning = |line: &todo::Line| (line.command, line.reuse, line.commit);
+    assert!(again.iter().map(meaning).eq(lines.iter().map(meaning)), "a list changes when it is stored");
     let answer = |question: &Question| match question {
         Question::Edit { name, text, .. } if name != "git-rebase-todo" => text.clone(),
         _ => input.into(),

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use crate::base::Bytes;
-use crate::git::Invocation;
+use crate::git::{Invocation, Repo};
 use crate::sys::confine::{Reach, confined};
 
 type Target = fn(&Scene, &[u8]);
@@ -32,6 +32,7 @@ const TARGETS: [(&str, Target); 10] = [
 struct Scene {
     /// A call in the scene's repository, with no words yet.
     call: Invocation,
+    repo: Repo,
     /// The one folder that may be written.
     out: PathBuf,
 }
@@ -41,7 +42,8 @@ impl Scene {
         let env = [("HOME", Bytes::of_path(root)), ("GIT_CONFIG_NOSYSTEM", "1".into()), ("TZ", "UTC".into())];
         let env = env.into_iter().chain([("EDITOR", "editor".into())]).map(|(name, value)| (name.into(), value));
         let (cwd, now) = (Bytes::of_path(&root.join("repo")), 1_700_000_000);
-        Self { call: Invocation { cwd, env: env.collect(), now, ..Invocation::default() }, out: root.join("out") }
+        let call = Invocation { cwd, env: env.collect(), now, ..Invocation::default() };
+        Self { repo: Repo::discover(&call).unwrap().expect("no scene"), call, out: root.join("out") }
     }
 
     fn file(&self, name: &str, content: &[u8]) -> PathBuf {

@@ -15,6 +15,7 @@ fn refusals_name_the_cause_and_change_nothing() {
         ("true", "git frobnicate", 1, "'frobnicate' is not a git command"),
         ("true", "git commit -a --frobnicate", 129, "no option '--frobnicate'"),
         ("true", "git --frobnicate status", 129, "no global option '--frobnicate'"),
+        ("true", "git cherry HEAD HEAD HEAD HEAD", 129, "too many arguments"),
         ("true", "git add -p", 129, "does not support '-p'"),
         ("true", "GIT_NAMESPACE=x git status", 128, "does not support GIT_NAMESPACE"),
         ("true", "ZTAC_WAIT=soon git add .", 128, "not a number of seconds"),
@@ -60,6 +61,7 @@ fn refusals_name_the_cause_and_change_nothing() {
         let run = scratch.run(line);
         run.fails(status, cause);
         assert!(run.stderr.contains("hint: ") || run.stderr.contains("does not support"), "no way out in {run}");
+        assert!(!run.stderr.contains("Message {"), "a library's debugging text is in {run}");
         assert_eq!(scratch.real(BYTES).ok(), before, "{setup}");
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps from every cell what an agent would run or obey when its owner next starts it outside.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bstr::ByteSlice;
 use jsonc_parser::JsonValue;
@@ -13,6 +13,9 @@ use crate::cell::grants::absolute_variable;
 use crate::cell::guard::{Guard, children, command_words};
 use crate::git::config::Config;
 use crate::git::fence::lies_in;
+
+/// In one settings folder, all of which is searched for links.
+const MAX_ENTRIES: usize = 50_000;
 
 /// Whether an agent reads a file or folder of this name in the folder that it is started in.
 pub fn is_settings(name: &[u8]) -> bool {
@@ -99,23 +102,32 @@ fn yaml_outline(text: &str) -> Value {
 }
 
 /// Protects `path`, and wherever the links in it lead.
-fn guard_tree(guard: &mut Guard, path: &Path) {
+fn guard_tree(guard: &mut Guard, path: &Path) -> Result {
     guard.reserve(path);
-    let mut level = vec![path.to_owned()];
-    while !level.is_empty() {
-        // Claude Code keeps whole checkouts in `worktrees`, and packages link to their own programs.
-        level.retain(|folder| !folder.ends_with("worktrees") && !folder.ends_with("node_modules"));
-        let (links, rest): (Vec<PathBuf>, _) =
-            level.iter().flat_map(|folder| children(folder)).partition(|child| child.is_symlink());
-        links.iter().for_each(|link| guard.reserve(link));
-        level = rest;
+    let (mut folders, mut entries) = (vec![path.to_owned()], 0);
+    while let Some(folder) = folders.pop() {
+        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+            // Claude Code keeps whole checkouts in `worktrees`, and packages link to their own programs.
+            let is_searched = !["worktrees", "node_modules"].iter().any(|name| entry.file_name() == *name);
+            match entry.file_type() {
+                Ok(kind) if kind.is_symlink() => guard.reserve(&entry.path()),
+                Ok(kind) if kind.is_dir() && is_searched => folders.push(entry.path()),
+                _ => {}
+            }
+            entries += 1;
+            if entries > MAX_ENTRIES {
+                return Err(fatal!("'{}' holds more than {MAX_ENTRIES} files, too many to guard", path.display())
+                    .hint("move what isn't an agent's settings out of it"));
+            }
+        }
     }
+    Ok(())
 }
 
 fn guard_names(guard: &mut Guard, folder: &Path, is_wanted: impl Fn(&Path) -> bool) -> Result {
     for profile in Profile::all()? {
         let places = profile.worktree_names().map(|name| folder.join(name));
-        places.filter(|path| is_wanted(path)).for_each(|path| guard_tree(guard, &path));
+        places.filter(|path| is_wanted(path)).try_for_each(|path| guard_tree(guard, &path))?;
         for name in profile.worktree.settings.iter().filter(|name| is_wanted(&folder.join(name))) {
             profile.guard_scripts(guard, name, &folder.join(name), folder);
         }

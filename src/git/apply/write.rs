@@ -12,7 +12,9 @@ use crate::git::plan::{Changes, FileChange, LogLines, Plan, RefChange};
 use crate::git::repo::Area;
 use crate::git::worktree::{Hashing, raw_content};
 use crate::git::{Mode, Repo};
-use crate::sys::{FileKind, Folder, split_path};
+use crate::sys::{FileKind, Folder, memory, split_path};
+
+const FREE_LATER_FROM_BYTES: u64 = 1 << 20;
 
 /// Opens an absolute path that has no links in it, making what is missing of it.
 pub fn make_root(path: &Path) -> Result<Folder> {
@@ -109,7 +111,11 @@ fn index(repo: &mut Repo, changes: &Changes, refreshed: &[Entry]) -> Result {
     let (folder, name) = split_path(of_path(&path));
     let mut batch = Batch::new(make_root(crate::base::bytes::as_path(folder))?, 1);
     batch.stage(name, Mode::File, None, |out| index.write_to(repo.objects.hash, out))?;
-    batch.commit()
+    // Whoever lets go of a large file last waits for its blocks to be freed.
+    let replaced = batch.root.file(name).ok().flatten().filter(|(_, meta)| meta.size > FREE_LATER_FROM_BYTES);
+    batch.commit()?;
+    replaced.into_iter().for_each(memory::drop_later);
+    Ok(())
 }
 
 fn refs(repo: &Repo, changes: &[RefChange]) -> Result {

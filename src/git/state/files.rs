@@ -19,11 +19,20 @@ pub fn worktree(repo: &Repo, touched: &[BString], hashes: &Memo, depth: usize) -
     let index = repo.index()?;
     let untracked = repo.untracked(&index, &Pathspec::default(), &Ignores::standard(repo)?, false)?;
     let untracked = untracked.iter().filter(|found| !found.ignored && found.kind != FoundKind::Folder);
-    let mut paths: Vec<&[u8]> = index.entries().iter().map(|entry| entry.path.as_slice()).collect();
-    paths.extend(untracked.map(|found| found.path.strip_suffix(b"/").unwrap_or(&found.path)));
-    paths.extend(touched.iter().map(|path| path.as_slice()).filter(|path| !path.is_empty()));
-    paths.sort();
-    paths.dedup();
+    let mut others: BTreeSet<&[u8]> =
+        touched.iter().map(|path| path.as_slice()).filter(|path| !path.is_empty()).collect();
+    others.extend(untracked.map(|found| found.path.strip_suffix(b"/").unwrap_or(&found.path)));
+    let (mut paths, mut others) =
+        (Vec::with_capacity(index.entries().len() + others.len()), others.into_iter().peekable());
+    for entry in
+        index.entries().iter().filter(|entry| entry.stage == 0 || index.stages(&entry.path)[0].stage == entry.stage)
+    {
+        let tracked = entry.path.as_slice();
+        paths
+            .extend(std::iter::from_fn(|| others.next_if(|other| *other <= tracked)).filter(|other| *other != tracked));
+        paths.push(tracked);
+    }
+    paths.extend(others);
     let touched: BTreeSet<&[u8]> = touched.iter().map(|path| path.as_slice()).collect();
     let runs = parallel::chunks(&paths, 1024, |paths| {
         let (mut items, mut cursor) = (Items::with_room_for(paths.iter().copied(), 33)?, Cursor::new(root));

@@ -13,8 +13,12 @@ use crate::git::index::{Entry, Index};
 use crate::git::pathspec::Pathspec;
 use crate::git::repo::Head;
 use crate::git::submodule::{Dirt, Ignore, Modules};
-use crate::git::worktree::Difference;
+use crate::git::worktree::{Difference, Local};
 use crate::git::{Mode, ObjectId, Repo};
+use crate::sys::parallel;
+
+/// Fewer files are compared sooner than a thread starts.
+const COMPARE_BESIDE_FROM: usize = 256;
 
 /// One tracked path that has something to show.
 #[derive(Default)]
@@ -82,11 +86,20 @@ impl Status {
             id => id,
         };
         let base_tree = repo.tree_or_empty(base)?;
-        let Others { untracked, ignored } = Others::find(repo, index, spec, is_all, options)?;
-        let mut status =
-            Self { head, base, items: BTreeMap::new(), untracked, ignored, base_tree, index: index.clone() };
-        status.add_staged(repo, spec, options)?;
-        status.add_unstaged(repo, spec, options)?;
+        let find_the_rest = || {
+            let Others { untracked, ignored } = Others::find(repo, index, spec, is_all, options)?;
+            let (head, items) = (head.clone(), BTreeMap::new());
+            let mut status = Self { head, base, items, untracked, ignored, base_tree, index: index.clone() };
+            status.add_staged(repo, spec, options).map(|()| status)
+        };
+        // Looking at every file takes longest, and keeps the other cores busy where the rest can use only one.
+        let compare = || repo.local_changes(index, spec);
+        let (status, local) = match index.entries().len() {
+            ..=COMPARE_BESIDE_FROM => (find_the_rest(), compare()),
+            _ => parallel::both(find_the_rest, compare),
+        };
+        let mut status = status?;
+        status.add_unstaged(repo, local?, options)?;
         status.add_submodules(repo, spec, options)?;
         Ok(status)
     }
@@ -111,9 +124,9 @@ impl Status {
         Ok(())
     }
 
-    fn add_unstaged(&mut self, repo: &Repo, spec: &Pathspec, options: &Options) -> Result {
+    fn add_unstaged(&mut self, repo: &Repo, found: Vec<Local<'_>>, options: &Options) -> Result {
         let mut changes = Vec::new();
-        for local in repo.local_changes(&self.index, spec)? {
+        for local in found {
             let entry = local.entry;
             let old = Side::new(entry.path.0.clone(), entry.mode, entry.id);
             match local.difference {

@@ -66,6 +66,16 @@ fn links_in_settings_are_guarded_however_deep_they_lie() {
 }
 
 #[test]
+fn a_settings_folder_is_searched_only_so_far() {
+    let scratch = Scratch::new("review");
+    let file = |number: usize| scratch.path(&format!("repo/.claude/{number}"));
+    scratch.real("mkdir .claude && touch .claude/0").ok();
+    (1..50_000).for_each(|number| std::fs::hard_link(file(0), file(number)).unwrap());
+    scratch.run("ztac run -- true").ok();
+    scratch.run("touch .claude/last && ztac run -- true").fails(128, "more than 50000 files");
+}
+
+#[test]
 fn an_agents_history_has_a_size_and_a_depth() {
     let scratch = Scratch::new("review");
     let deepest = format!(".claude/projects{}", "/d".repeat(14));

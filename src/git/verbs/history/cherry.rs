@@ -10,17 +10,22 @@ use crate::git::objects::Kind;
 use crate::git::pretty::{self, Format, Printer};
 use crate::git::verbs::{Route, Verb};
 
+const USAGE: &str = "git cherry <upstream> [<head> [<limit>]]";
+
 pub const VERB: Verb =
     Verb { name: "cherry", grammar: Grammar::new(&["v,verbose abbrev=?"]), route: |_| Route::Read(run) };
 
 fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     let words = args.operands();
+    if words.len() > 3 {
+        return Err(Error::usage("too many arguments").hint(USAGE));
+    }
     let commit = |at: usize| words.get(at).map(|name| repo.require(name, Kind::Commit)).transpose();
     let upstream = match commit(0)? {
         Some(id) => id,
-        None => repo.require(b"@{upstream}", Kind::Commit).map_err(|_| {
-            Error::usage("could not find a tracked remote branch").hint("git cherry <upstream> [<head> [<limit>]]")
-        })?,
+        None => repo
+            .require(b"@{upstream}", Kind::Commit)
+            .map_err(|_| Error::usage("could not find a tracked remote branch").hint(USAGE))?,
     };
     let head = commit(1)?.map_or_else(|| repo.require(b"HEAD", Kind::Commit), Ok)?;
     let mut options = pretty::Options::new(Format::Oneline).read(repo, args)?;

@@ -67,6 +67,8 @@ fn open(call: &Invocation, args: &Args) -> Result<Repo> {
 }
 
 fn plan(planner: &mut Planner, args: &Args) -> Result {
+    // It is only a limit, and one job at a time is within any.
+    args.number::<i32>("jobs")?;
     let (repo, operands) = (&planner.repo, args.operands());
     let top = repo.location.top().to_owned();
     if repo.exists() || (top.exists() && !top.read_dir().is_ok_and(|mut names| names.next().is_none())) {

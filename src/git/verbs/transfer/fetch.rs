@@ -41,6 +41,8 @@ pub struct Fetch<'a> {
 }
 
 fn plan(planner: &mut Planner, args: &Args) -> Result {
+    // It is only a limit, and one job at a time is within any.
+    args.number::<i32>("jobs")?;
     let fetch = Fetch {
         tags: if args.flag("n") { Some(false) } else { args.toggle("tags") },
         prune_tags: args.toggle("prune-tags"),
