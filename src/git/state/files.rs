@@ -5,7 +5,7 @@ use std::io;
 
 use bstr::{BString, ByteSlice};
 
-use super::{Items, State};
+use super::{Hashes, Items, State, parts};
 use crate::base::{Context, Result};
 use crate::git::Repo;
 use crate::git::pathspec::Pathspec;
@@ -14,7 +14,7 @@ use crate::sys::{Cursor, FileKind, Folder, Memo, Meta, parallel, split_path};
 
 const MAX_NESTING: usize = 16;
 
-pub fn worktree(repo: &Repo, touched: &[BString], hashes: &Memo, depth: usize) -> Result<Items> {
+pub fn worktree(repo: &Repo, touched: &[BString], hashes: &Hashes<'_>, depth: usize) -> Result<Items> {
     let Ok(root) = repo.worktree() else { return Ok(Items::default()) };
     let index = repo.index()?;
     let untracked = repo.untracked(&index, &Pathspec::default(), &Ignores::standard(repo)?, false)?;
@@ -68,7 +68,7 @@ fn value(
     folder: &Folder,
     path: &[u8],
     afresh: bool,
-    hashes: &Memo,
+    hashes: &Hashes<'_>,
     depth: usize,
 ) -> Result<Option<[u8; 33]>> {
     let name = split_path(path).1;
@@ -82,7 +82,7 @@ fn value(
         }
         FileKind::Folder => {
             let Some(nested) = repo.nested(path)? else { return Ok(None) };
-            (b'r', State::of_nested(&nested, hashes, depth + 1)?.digests().digest.0)
+            (b'r', State::with(&nested, parts::refs(&nested)?, &[], hashes, depth + 1)?.digests().digest.0)
         }
         FileKind::File => match content_hash(folder, name, &meta, afresh, hashes) {
             Ok(hash) => (if meta.is_executable() { b'x' } else { b'f' }, hash),

@@ -6,6 +6,7 @@ mod parts;
 mod scope;
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use bstr::BString;
 use serde::Serialize;
@@ -19,6 +20,9 @@ use crate::sys::{Memo, parallel};
 use items::Items;
 
 const MAGIC: &[u8] = b"ztac-state 1\n";
+
+/// The memo of files' hashes, which is loaded while the folders are walked.
+type Hashes<'a> = LazyLock<Memo, Box<dyn FnOnce() -> Memo + Send + 'a>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -61,27 +65,21 @@ impl State {
             return Ok(Self::default());
         }
         let repo = Repo::open(&call, Location { private_index: None, ..location.clone() })?;
-        let (index, (refs, hashes)) = parallel::both(
-            || parts::index(&repo),
-            || (parts::refs(&repo), Memo::load(Some(cache), "hashes", location.top())),
-        );
-        let state = Self::with(&repo, [refs?, index?], touched, &hashes, 0)?;
+        let (index, refs) = parallel::both(|| repo.index(), || parts::refs(&repo));
+        index?;
+        let hashes = Hashes::new(Box::new(|| Memo::load(Some(cache), "hashes", location.top())));
+        let state = Self::with(&repo, refs?, touched, &hashes, 0)?;
         hashes.store(0);
         Ok(state)
     }
 
-    fn of_nested(repo: &Repo, hashes: &Memo, depth: usize) -> Result<Self> {
-        Self::with(repo, [parts::refs(repo)?, parts::index(repo)?], &[], hashes, depth)
-    }
-
-    fn with(repo: &Repo, [refs, index]: [Items; 2], touched: &[BString], hashes: &Memo, depth: usize) -> Result<Self> {
-        Ok(Self([
-            parts::head(repo)?,
-            refs,
-            index,
-            files::worktree(repo, touched, hashes, depth)?,
-            parts::context(repo)?,
-        ]))
+    fn with(repo: &Repo, refs: Items, touched: &[BString], hashes: &Hashes<'_>, depth: usize) -> Result<Self> {
+        let meanwhile = || {
+            Hashes::force(hashes);
+            parts::index(repo)
+        };
+        let (worktree, index) = parallel::both(|| files::worktree(repo, touched, hashes, depth), meanwhile);
+        Ok(Self([parts::head(repo)?, refs, index?, worktree?, parts::context(repo)?]))
     }
 
     fn digest_of(&self, part: Part) -> Digest {

@@ -207,6 +207,9 @@ impl Walk<'_> {
                 continue;
             }
             let (ignored, below) = (is_ignored(path.as_bytes(), true), index::leading(from(rest, &folder), &folder));
+            if rest.first().is_some_and(|next| next.path.starts_with(&folder)) {
+                rest = &rest[below.len()..];
+            }
             if ignored && self.depth != Depth::Ignored && below.is_empty() {
                 report(&folder, FoundKind::Folder, true);
             } else {
