@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::{Heading, Log, Merges};
+use super::{Heading, Log, Merges, Settings};
 use crate::base::Result;
 use crate::git::ObjectId;
 use crate::git::diff::{self, Change, Detect, Side};
@@ -10,11 +10,17 @@ use crate::git::history::lines::Excerpt;
 use crate::git::pathspec::Pathspec;
 use crate::git::pretty::{Entry, Format};
 
+impl Settings {
+    pub(super) fn compared_parents<'a>(&self, entry: &'a Entry) -> &'a [ObjectId] {
+        if self.full_diff { &entry.direct_parents } else { &entry.parents }
+    }
+}
+
 impl Log<'_> {
     /// Shows the commit if it has changes to show, and tells whether it did.
     pub(super) fn show_with_changes(&mut self, entry: &Entry, out: &mut dyn Write) -> Result<bool> {
         let (repo, settings) = (self.printer.repo, self.settings);
-        let parents = if settings.full_diff { &entry.direct_parents } else { &entry.parents };
+        let parents = settings.compared_parents(entry);
         let wanted = match parents.len() {
             0 => settings.diffs && settings.root_diff,
             1 => settings.diffs,
@@ -42,7 +48,7 @@ impl Log<'_> {
         trees: [ObjectId; 2],
         out: &mut dyn Write,
     ) -> Result<bool> {
-        let (repo, diff, format) = (self.printer.repo, &self.settings.diff, &self.printer.options.format);
+        let (repo, diff) = (self.printer.repo, &self.settings.diff);
         let changes = if self.settings.follow {
             self.followed(trees)?
         } else {
@@ -51,12 +57,18 @@ impl Log<'_> {
         if changes.is_empty() {
             return Ok(false);
         }
+        self.message_above_diff(entry, from, out)?;
+        self.status |= diff.print(repo, &changes, &self.padding(), out)?;
+        Ok(true)
+    }
+
+    pub(super) fn message_above_diff(&mut self, entry: &Entry, from: Option<ObjectId>, out: &mut dyn Write) -> Result {
+        let (diff, format) = (&self.settings.diff, &self.printer.options.format);
         let divided = self.message(entry, from, out)?;
         if self.sets_diff_apart() && *format != Format::Oneline && !format.is_empty() {
             put!(out, self.padding(), if diff.show.stat && diff.show.patch && !divided { "---\n" } else { "\n" })?;
         }
-        self.status |= diff.print(repo, &changes, &self.padding(), out)?;
-        Ok(true)
+        Ok(())
     }
 
     pub(super) fn show_lines(&mut self, entry: &Entry, excerpts: &[Excerpt], out: &mut dyn Write) -> Result {

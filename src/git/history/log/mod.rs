@@ -1,5 +1,6 @@
 //! Prints commits as `git log` does: a first line, the message, the graph and the diff.
 
+mod ahead;
 mod changes;
 mod settings;
 
@@ -44,6 +45,9 @@ impl<'a> Log<'a> {
 
     /// Shows all that `walk` gives.
     pub fn run(&mut self, mut walk: Walk, out: &mut dyn Write) -> Result {
+        if self.can_work_ahead(&walk) {
+            return self.run_ahead(walk, out);
+        }
         while let Some(entry) = walk.next()? {
             if let Some(graph) = &mut self.graph {
                 graph.advance(entry.id, &walk.coming_parents(entry.id)?, self.settings.marks.in_graph(&entry));
