@@ -57,6 +57,12 @@ impl<'a> Inbox<'a> {
         self.until(text, |screen| screen.contains(text))
     }
 
+    /// On a tall screen, the first may be there before a key has brought the second.
+    #[track_caller]
+    fn shows_both(&self, one: &str, other: &str) {
+        self.until(other, |screen| screen.contains(one) && screen.contains(other));
+    }
+
     /// Waits until `keys` would decide the request.
     #[track_caller]
     fn offers(&self, id: &str, keys: &str) -> String {
@@ -126,7 +132,7 @@ fn three_cells_are_answered(size: (u16, u16)) {
 
     inbox.offers(&first, ARMED);
     inbox.press("]");
-    assert!(inbox.shows("+row 1\n").contains("1/3 big (new file)"));
+    inbox.shows_both("+row 1\n", "1/3 big (new file)");
     assert!(inbox.tmux("capture-pane -pe").contains("m+row 1") && inbox.printed().contains("38;5;2"));
     inbox.press("End");
     inbox.shows("+row 50000");
@@ -142,7 +148,7 @@ fn three_cells_are_answered(size: (u16, u16)) {
         "{screen}"
     );
     inbox.press("] ] ] ]");
-    assert!(inbox.shows("+safe<U+001B>[2J<U+202E>evil").contains("diff p<U+001B>]0;t<U+0007><U+202E>"));
+    inbox.shows_both("+safe<U+001B>[2J<U+202E>evil", "diff p<U+001B>]0;t<U+0007><U+202E>");
     inbox.press("d");
     inbox.shows("Reason for the agent");
     inbox.press("'leave CI alone, and ask again' Enter");
@@ -242,7 +248,7 @@ fn a_rewrite_and_a_loss_are_flagged_and_the_terminal_is_given_back() {
     scratch.request("git restore a.txt");
     inbox.shows("2 waiting");
     inbox.press("j");
-    assert!(inbox.shows("-precious").contains("! LOSS"));
+    inbox.shows_both("-precious", "! LOSS");
     inbox.tmux("resize-window -x 20 -y 5");
     inbox.shows("The inbox needs");
     inbox.tmux("resize-window -x 40 -y 12");

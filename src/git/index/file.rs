@@ -100,15 +100,6 @@ fn corrupt(path: &Path, why: impl std::fmt::Display) -> Error {
 impl Index {
     /// A missing file is an empty index.
     pub fn read(path: &Path, hash: HashKind) -> Result<Self> {
-        Self::load(path, hash, true)
-    }
-
-    /// As Git reads it, without checking its hash. Nothing may be planned from this, or bound to it.
-    pub fn read_unchecked(path: &Path, hash: HashKind) -> Result<Self> {
-        Self::load(path, hash, false)
-    }
-
-    fn load(path: &Path, hash: HashKind, is_checked: bool) -> Result<Self> {
         let file = match File::open(path) {
             Err(error) if sys::is_absent(&error) => return Ok(Self::default()),
             file => file?,
@@ -116,12 +107,7 @@ impl Index {
         let source = Meta::of(&file)?;
         let length = source.size.saturating_sub(hash.len_in_bytes() as u64);
         let (read, check) = (|| Self::read_usual(&file, length, hash), || has_its_hash(&file, length, hash));
-        let found = match length {
-            _ if !is_checked => (read(), Some(true)),
-            ..HASH_BESIDE_FROM => (read(), check()),
-            _ => parallel::both(read, check),
-        };
-        let index = match found {
+        let index = match if length < HASH_BESIDE_FROM { (read(), check()) } else { parallel::both(read, check) } {
             (Some(index), Some(true)) => index,
             _ => Self::read_any(path, hash)?,
         };

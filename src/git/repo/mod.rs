@@ -52,8 +52,6 @@ pub struct Repo {
     pub prefix: BString,
     /// The way to a watcher of the worktree, which only `git status` takes.
     pub watcher: Option<super::status::Ask>,
-    /// All that comes of it is output for the caller.
-    is_for_reading: bool,
     /// Only a planner changes it.
     pub(super) draft: Draft,
     pub(super) index: OnceLock<Arc<Index>>,
@@ -81,7 +79,6 @@ impl Repo {
     /// The repository that `call` is in, for reading: replacement objects count, as in Git.
     pub fn for_reading(call: &Invocation) -> Result<Option<Self>> {
         let Some(mut repo) = Self::discover(call)? else { return Ok(None) };
-        repo.is_for_reading = true;
         if call.var("GIT_NO_REPLACE_OBJECTS").is_none() && repo.config.bool_or("core.useReplaceRefs", true)? {
             let replacements = repo.resolved_refs(b"refs/replace/")?.into_iter();
             let pairs = replacements
@@ -152,7 +149,6 @@ impl Repo {
             objects,
             prefix,
             watcher: None,
-            is_for_reading: false,
             draft: Draft::default(),
             index: OnceLock::new(),
             attributes: OnceLock::new(),
@@ -222,8 +218,7 @@ impl Repo {
 
     pub fn index(&self) -> Result<Arc<Index>> {
         self.note(|scope| scope.index = true);
-        let read = if self.is_for_reading { Index::read_unchecked } else { Index::read };
-        get_or_try(&self.index, || read(&self.location.index_path(), self.objects.hash).map(Arc::new)).cloned()
+        get_or_try(&self.index, || Index::read(&self.location.index_path(), self.objects.hash).map(Arc::new)).cloned()
     }
 
     /// The commits at which a shallow history ends.
