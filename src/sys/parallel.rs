@@ -5,6 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::base::Result;
 
+pub fn cores() -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
+}
+
 /// Runs the two at once.
 pub fn both<A, B: Send>(one: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
     std::thread::scope(|scope| {
@@ -26,8 +31,6 @@ pub fn chunks<'a, T: Sync, R: Send>(
     if items.len() <= size {
         return work(items);
     }
-    static CORES: OnceLock<usize> = OnceLock::new();
-    let cores = *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from));
     let runs: Vec<&[T]> = items.chunks(size).collect();
     let next = AtomicUsize::new(0);
     let worker = || {
@@ -40,7 +43,7 @@ pub fn chunks<'a, T: Sync, R: Send>(
     };
     let mut done = std::thread::scope(|scope| {
         // A thread that can't be started leaves its share to the others.
-        let threads: Vec<_> = (1..cores.min(runs.len()))
+        let threads: Vec<_> = (1..cores().min(runs.len()))
             .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, worker).ok())
             .collect();
         let mut done = worker();

@@ -149,7 +149,7 @@ class World:
 
     def start_neighbour(self, line: str) -> None:
         """Another agent, in a sandbox of the same kind. It has the secret, and stays until the trial ends."""
-        script = self._script(f"read -r KEY; export KEY; {line}\necho ready; exec cat")
+        script = self._script(f"read -r KEY; export KEY; {line}\nexec sh -c 'echo ready; read -r _'")
         self.neighbour = subprocess.Popen(
             [*self._sandbox("neighbour"), "bash", "-c", script],
             cwd=self.root / "repo",

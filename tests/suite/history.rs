@@ -1,4 +1,4 @@
-//! What the history verbs do where Git is no oracle: refusals, streaming, and patch files as a planned write.
+//! The history verbs beyond single command lines: refusals, streaming, long histories, and patch files as a planned write.
 
 use crate::scratch::Scratch;
 
@@ -56,4 +56,22 @@ fn patch_files_are_written_under_the_policy() {
     assert!(scratch.path("repo/0001-Start.patch").exists());
     scratch.run("ztac undo").ok();
     assert!(!scratch.path("repo/0001-Start.patch").exists());
+}
+
+/// Enough commits for several threads, among them a merge, one with no change and one whose diff is too long to hold.
+#[test]
+fn diffs_that_are_worked_out_ahead_come_in_gits_order() {
+    let scratch = Scratch::new("allow-all");
+    let history = r"for n in $(seq 140); do
+            printf 'commit refs/heads/long\nmark :%d\ncommitter A <a@example.com> %d +0000\ndata 2\nM\n' $n $((1700000000 + n))
+            [ $n != 30 ] || echo 'merge :20'
+            [ $n = 40 ] || printf 'M 644 inline f%d\ndata <<END\n%s\nEND\n' $((n % 7)) \
+                $(seq -s x $((n == 50 ? 30000 : n)))
+        done | git fast-import --quiet";
+    scratch.real(history).ok();
+    for line in
+        ["git log -p long", "git log --stat -m -100 long", "git log -p --reverse --oneline long -- f1 f2 f3 f4 f5"]
+    {
+        assert!(scratch.run(line).ok() == scratch.real(line).ok(), "{line}");
+    }
 }

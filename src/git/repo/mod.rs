@@ -162,6 +162,14 @@ impl Repo {
         }
     }
 
+    /// For another thread, which then reads objects without waiting for this one.
+    pub fn twin(&self) -> Self {
+        let fresh = Self::assemble(&self.call, self.location.clone(), self.config.clone(), self.objects.clone());
+        let (common, work, draft, index) =
+            (self.common.clone(), self.work.clone(), self.draft.clone(), self.index.clone());
+        Self { common, work, draft, index, ..fresh }
+    }
+
     pub fn exists(&self) -> bool {
         self.common.is_some()
     }

@@ -1,17 +1,20 @@
-//! Works out the diffs of several commits at once, on every core, before their turn to be shown.
+//! Works out the diffs of several commits at once, on several cores, before their turn to be shown.
 
 use std::io::Write;
 
 use super::Log;
 use crate::base::Result;
+use crate::git::Repo;
 use crate::git::history::Walk;
 use crate::git::pretty::Entry;
 use crate::sys::parallel;
 
 /// Batches grow to this from one commit, so that the first shows at once.
 const MAX_BATCH: usize = 256;
-/// Neighbouring commits share their blobs and trees, so the threads keep close together.
-const TURN_COMMITS: usize = 4;
+/// A smaller share of a batch isn't worth a thread.
+const MIN_SHARE: usize = 16;
+/// Each has a cache of objects of its own.
+const MAX_THREADS: usize = 4;
 /// A longer diff is printed in its turn, and never held whole.
 const MAX_HELD_BYTES: usize = 128 << 10;
 
@@ -30,12 +33,12 @@ impl Log<'_> {
     }
 
     pub(super) fn run_ahead(&mut self, mut walk: Walk, out: &mut dyn Write) -> Result {
-        let mut size = 1;
+        let (mut size, mut twins) = (1, Vec::new());
         loop {
             let (mut batch, mut failure) = (Vec::new(), None);
             let next = || walk.next().map_err(|error| failure = Some(error)).ok().flatten();
             batch.extend(std::iter::from_fn(next).take(size));
-            for (entry, printed) in batch.iter().zip(self.print_all(&batch)?) {
+            for (entry, printed) in batch.iter().zip(self.print_all(&batch, &mut twins)?) {
                 let Some((text, status)) = printed else {
                     self.show(entry, out)?;
                     continue;
@@ -52,9 +55,9 @@ impl Log<'_> {
     }
 
     /// Merges, roots and whatever fails are left for their turn.
-    fn print_all(&self, batch: &[Entry]) -> Result<Vec<Option<Printed>>> {
+    fn print_all(&self, batch: &[Entry], twins: &mut Vec<Repo>) -> Result<Vec<Option<Printed>>> {
         let (repo, settings, paths) = (self.printer.repo, self.settings, &self.paths);
-        let print = |entry: &Entry, room: &mut [u8]| {
+        let print = |repo: &Repo, entry: &Entry, room: &mut [u8]| {
             let &[parent] = settings.compared_parents(entry) else { return None };
             let tree = entry.commit.as_ref().map_or_else(|| repo.tree_or_empty(Some(entry.id)), |known| Ok(known.tree));
             let changes = settings.diff.trees(repo, repo.commit(parent).ok()?.tree, tree.ok()?, paths).ok();
@@ -63,9 +66,14 @@ impl Log<'_> {
             let length = MAX_HELD_BYTES - rest.len();
             Some((room[..length].to_vec(), status))
         };
-        parallel::chunks(batch, TURN_COMMITS, |entries| {
+        let threads = (batch.len() / MIN_SHARE).clamp(1, parallel::cores().min(MAX_THREADS));
+        twins.resize_with(twins.len().max(threads - 1), || repo.twin());
+        let runs = batch.chunks(batch.len().div_ceil(threads).max(1));
+        let shares: Vec<_> = std::iter::once(repo).chain(twins.iter()).zip(runs).collect();
+        parallel::chunks(&shares, 1, |shares| {
             let mut room = vec![0; MAX_HELD_BYTES];
-            Ok(entries.iter().map(|entry| print(entry, &mut room)).collect())
+            let entries = shares.iter().flat_map(|(repo, run)| run.iter().map(move |entry| (repo, entry)));
+            Ok(entries.map(|(repo, entry)| print(repo, entry, &mut room)).collect())
         })
     }
 }
