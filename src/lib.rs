@@ -1,7 +1,7 @@
 //! A hardened Git gateway for AI coding agents.
 //!
 //! The command line is the product's interface. This library exports only the entry points of
-//! its two programs; `docs/architecture.md` describes the inside.
+//! its programs; `docs/architecture.md` describes the inside.
 
 #[macro_use]
 mod base;
@@ -23,4 +23,4 @@ mod sys;
 mod tools;
 mod worker;
 
-pub use cli::{git_main, ztac_main};
+pub use cli::{call_main, git_main, ztac_main};

@@ -56,7 +56,7 @@ jobs:
       - name: Pack
         run: |
           mkdir "$ARCHIVE"
-          cp -R "target/$TARGET/release/"{ztac,ztac-git} README.md LICENSE-APACHE LICENSE-MIT docs "$ARCHIVE"
+          cp -R "target/$TARGET/release/"{ztac,ztac-git,ztac-call} README.md LICENSE-APACHE LICENSE-MIT docs "$ARCHIVE"
           COPYFILE_DISABLE=1 tar -czf "$ARCHIVE.tar.gz" "$ARCHIVE"
 
       - uses: actions/upload-artifact@v4

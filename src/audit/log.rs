@@ -13,7 +13,7 @@ use super::seal::{self, Checkpoint};
 use super::{Event, Evidence, Record};
 use crate::approval::Key;
 use crate::base::{Context, Result};
-use crate::sys::{durable, fault};
+use crate::sys::{durable, fault, parallel};
 
 pub struct Log {
     folder: PathBuf,
@@ -161,14 +161,28 @@ impl Writer {
         if line.len() > MAX_LINE_BYTES {
             return Err(fatal!("its audit record would be over {} MiB", MAX_LINE_BYTES >> 20).hint("do it in parts"));
         }
-        let written = fault::step().and_then(|()| self.file.write_all(&line)).and_then(|()| self.file.sync_data());
-        if written.is_err() {
-            let _ = self.file.set_len(self.end.bytes);
-        }
-        written.context(|| "cannot write the audit log")?;
-        self.end.advance(&line);
-        // The record stands even if its checkpoint can't be written: the next writer catches up.
-        let _ = durable::write(&self.log.checkpoint_path(), &seal::seal(&self.key, seal::CHECKPOINT, &self.end)?);
+        let mut end = self.end.clone();
+        end.advance(&line);
+        let checkpoint = seal::seal(&self.key, seal::CHECKPOINT, &end)?;
+        let checkpoint = self.write(&line, &checkpoint).inspect_err(|_| drop(self.file.set_len(self.end.bytes)));
+        // The record stands even if its checkpoint can't be written, or a crash undoes that: the next writer catches up.
+        let _ = checkpoint.context(|| "cannot write the audit log")?.map(durable::Staged::put_in_place);
+        self.end = end;
         Ok(())
+    }
+
+    /// Syncs the record and its checkpoint side by side. Gives the checkpoint, unless that alone has failed.
+    fn write(&self, line: &[u8], checkpoint: &[u8]) -> std::io::Result<Option<durable::Staged>> {
+        fault::step()?;
+        (&self.file).write_all(line)?;
+        let staged = durable::Staged::new(&self.log.checkpoint_path(), checkpoint).ok();
+        let sync_checkpoint = || staged.as_ref().is_some_and(|staged| staged.sync().is_ok());
+        let (synced, has_checkpoint) = parallel::both(|| self.file.sync_data(), sync_checkpoint);
+        synced?;
+        if self.end.records == 0 {
+            // The log's own name is new.
+            durable::sync_folder(&self.log.folder)?;
+        }
+        Ok(staged.filter(|_| has_checkpoint))
     }
 }

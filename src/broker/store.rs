@@ -179,6 +179,12 @@ impl RepoStore {
     }
 }
 
+impl Drop for LockedStore {
+    fn drop(&mut self) {
+        sys::doomed::let_go();
+    }
+}
+
 impl LockedStore {
     pub fn record(&mut self, event: Event) -> Result {
         self.log.append(event)

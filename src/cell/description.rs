@@ -100,6 +100,8 @@ pub struct Extras {
     pub runsc: Option<Bytes>,
     pub programs: Option<ProgramList>,
     pub single_use: Option<SingleUse>,
+    /// Where the cell sees `ztac`, if it has a warm process.
+    pub warm: Option<Bytes>,
 }
 
 /// The only programs that may start. No path has a link in it.

@@ -83,12 +83,12 @@ impl<'a> Layout<'a> {
         let mut guard = agents::settings::protected_paths(repo, &grants.writable)?;
         guard.pin(state);
         guard.protect(&origin.top().join(REPOSITORY_FILE));
-        let trusted = [origin.common_dir.path(), &programs.ztac, &programs.git];
-        policy.files.iter().map(PathBuf::as_path).chain(trusted).for_each(|path| guard.fix(path));
+        let trusted = policy.files.iter().chain(programs.all()).map(PathBuf::as_path);
+        trusted.chain([origin.common_dir.path()]).for_each(|path| guard.fix(path));
         launch.profile.inspect(|profile| profile.hold_folders(&mut guard, top));
         let configs = guard.check()?;
         guard.make_folders(&Placeholders::of(&launch.home, top))?;
-        guard.git_folders.iter().chain([&programs.git, &programs.ztac]).for_each(|path| grants.require(path));
+        guard.git_folders.iter().chain(programs.all()).for_each(|path| grants.require(path));
         launch.command.first().inspect(|program| grants.offer_program(&cwd, program.path()));
         let plain_grants = grants.clone();
         let agent = launch.profile.zip(launch.command.first()).map(|(profile, program)| {
@@ -151,12 +151,13 @@ impl<'a> Layout<'a> {
         })
     }
 
-    /// The repositories and the two programs, by the paths that they have in the cell.
+    /// The repositories and the programs, by the paths that they have in the cell.
     pub fn as_seen(&self) -> (Vec<Location>, Programs) {
         let path = |path: &Path| self.place.as_ref().map_or_else(|| path.to_owned(), |place| place.path(path));
         let location =
             |location: Location| self.place.as_ref().map(|place| place.location(&location)).unwrap_or(location);
-        let programs = Programs { ztac: path(&self.programs.ztac), git: path(&self.programs.git) };
+        let Programs { ztac, git, call } = &self.programs;
+        let programs = Programs { ztac: path(ztac), git: path(git), call: call.as_deref().map(path) };
         (self.repositories().into_iter().map(location).collect(), programs)
     }
 
@@ -300,7 +301,7 @@ impl<'a> Layout<'a> {
         for program in description.extras.programs.iter_mut().flat_map(|list| &mut list.allowed) {
             *program = Bytes::of_path(&place.path(program.path()));
         }
-        let needed = self.guard.git_folders.iter().chain([&self.programs.git, &self.programs.ztac]);
+        let needed = self.guard.git_folders.iter().chain(self.programs.all());
         place.apply(description, &self.guard.repositories, &Vec::from_iter(needed.map(PathBuf::as_path)))
     }
 

@@ -58,6 +58,7 @@ pub mod task;
 mod terminal;
 mod throwaway;
 mod upkeep;
+pub mod warm;
 mod wasi;
 
 use crate::tools::git::runners::Runners;

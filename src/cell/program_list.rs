@@ -50,7 +50,7 @@ pub fn resolve(
     };
     let lists = settings.programs.iter().map(|list| list.iter().flat_map(files).collect());
     let Some(mut allowed) = lists.reduce(common) else { return Ok(None) };
-    allowed.extend([own.ztac.clone(), own.git.clone()]);
+    allowed.extend(own.all().cloned());
     let folders = search_path().chain(USUAL_FOLDERS.map(PathBuf::from)).filter_map(|folder| grants.trusted(&folder));
     let is_fixed = |folder: &PathBuf| {
         folder.is_dir() && !grants.writable.iter().any(|root| folder.starts_with(root) || root.starts_with(folder))

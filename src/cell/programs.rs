@@ -1,4 +1,4 @@
-//! Where the two programs are installed.
+//! Where the programs are installed.
 
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,8 @@ use crate::base::{Context, Result};
 pub struct Programs {
     pub ztac: PathBuf,
     pub git: PathBuf,
+    /// Only Linux uses `ztac-call`, and a cell works without it.
+    pub call: Option<PathBuf>,
 }
 
 impl Programs {
@@ -21,7 +23,12 @@ impl Programs {
     }
 
     fn with(ztac: PathBuf) -> Result<Self> {
-        Ok(Self { git: Self::installed(&ztac.with_file_name("ztac-git"))?, ztac })
+        let call = ztac.with_file_name("ztac-call").canonicalize().ok().filter(|_| cfg!(target_os = "linux"));
+        Ok(Self { git: Self::installed(&ztac.with_file_name("ztac-git"))?, call, ztac })
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.git, &self.ztac].into_iter().chain(&self.call)
     }
 
     fn installed(program: &Path) -> Result<PathBuf> {

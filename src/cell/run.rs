@@ -19,7 +19,7 @@ use super::programs::Programs;
 use super::registry::{Held, Record};
 use super::task::place::Place;
 use super::task::{self, Lender, Task};
-use super::{BrokerEndpoint, Running, gh, mcp_server};
+use super::{BrokerEndpoint, Running, gh, mcp_server, warm};
 use crate::audit::{Event, Mode, Outcome};
 use crate::base::{Bytes, Result};
 use crate::broker::{RepoStore, Taint, policy_for};
@@ -57,6 +57,8 @@ pub struct Ending {
 }
 
 pub fn run(launch: &Launch) -> Result<Ending> {
+    sys::memory::keep_freed();
+    crate::git::index::remember_the_last();
     launch.check_within_ceiling()?;
     launch.check_within_parent()?;
     if launch.task {
@@ -194,6 +196,13 @@ impl Launch {
             description.make_room_for_downloads();
         }
         run_folder.complete(&mut description);
+        if let Some(call) = &programs.call
+            && description.extras.runsc.is_none()
+            && warm::has_room(description.limits)
+        {
+            warm::furnish(door.path(), &programs, call)?;
+            description.extras.warm = Some(Bytes::of_path(&programs.ztac));
+        }
         let sandboxes = Sandboxes::new(&layout, gate.clone(), firewall.as_ref(), Some(&folder));
         let exec_listener = sandboxes.furnish(door.path(), &programs)?;
         host.describe(description)?;

@@ -26,6 +26,7 @@ use super::processes::{
 use super::protected::check_config;
 use super::proxy_port::ProxyPort;
 use super::shells::{ShellOrder, Shells};
+use super::warm::Dormant;
 use crate::base::{Bytes, Context, Result, status, text};
 use crate::gateway::wire;
 use crate::policy::Limits;
@@ -64,6 +65,7 @@ struct Supervisor<'a> {
     enclosure: Sandbox,
     outlet: Option<ProxyPort>,
     orders: Option<UnixStream>,
+    warm: Option<Dormant>,
     configs: Vec<Watched>,
     command: Pid,
     started: Instant,
@@ -106,10 +108,12 @@ pub fn supervise(channel: i32) -> Result<u8> {
     let Some(site) = prepare().transpose() else { return Ok(0) };
     // A host that has given up says why itself.
     let Ok(mut description) = wire::receive::<Description>(&channel) else { return Ok(0) };
-    let built = site.and_then(|(site, thread)| Ok((site.build(&description)?, thread)));
+    let built = site.and_then(|(site, thread)| Ok((Dormant::listen(&description)?, site.build(&description)?, thread)));
     // These come once the cell's start is on record.
     let Ok(handed) = receive_handed(&channel, &mut description) else { return Ok(0) };
-    let report = match built.and_then(|(enclosure, thread)| run(description, enclosure, &thread, &channel, handed)) {
+    let ended =
+        built.and_then(|(warm, enclosure, thread)| run(description, enclosure, warm, &thread, &channel, handed));
+    let report = match ended {
         Ok(exit) => Report::Exited(exit),
         Err(error) => Report::of_failure(&error),
     };
@@ -159,6 +163,7 @@ fn prepare() -> Result<Option<(SandboxBuilder, OneThread)>> {
 fn run(
     mut description: Description,
     mut enclosure: Sandbox,
+    warm: Option<Dormant>,
     thread: &OneThread,
     channel: &UnixStream,
     Handed { given, side, orders }: Handed,
@@ -190,6 +195,7 @@ fn run(
         enclosure,
         outlet,
         orders,
+        warm,
         configs,
         command,
         started: Instant::now(),
@@ -238,8 +244,13 @@ impl Supervisor<'_> {
         loop {
             let (outlet, orders) =
                 (self.outlet.as_ref().and_then(ProxyPort::as_fd), self.orders.as_ref().map(AsFd::as_fd));
-            let wanted = [Some(signals.as_fd()), Some(self.channel.as_fd()), outlet, orders];
-            let [_, told, called, ordered] = wait_for(wanted.map(|fd| Some((fd?, PollFlags::IN))), TICK)?;
+            let warm = self.warm.as_ref().map(AsFd::as_fd);
+            let wanted = [Some(signals.as_fd()), Some(self.channel.as_fd()), outlet, orders, warm];
+            let [_, told, called, ordered, woken] = wait_for(wanted.map(|fd| Some((fd?, PollFlags::IN))), TICK)?;
+            if let Some(warm) = self.warm.take_if(|_| woken) {
+                // If this fails its socket closes, and each caller runs its command by itself.
+                let _ = warm.start(&mut self.description, &self.enclosure, self.thread);
+            }
             self.outlet.take_if(|outlet| called && outlet.lend_socket().is_err());
             if ordered && self.obey().is_err() {
                 self.orders = None;

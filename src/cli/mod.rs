@@ -1,10 +1,12 @@
-//! The two programs: their arguments and what they print.
+//! The programs: their arguments and what they print.
 #![forbid(unsafe_code)]
 
 mod git;
 mod responses;
 mod shell_job;
 mod tools;
+#[cfg(target_os = "linux")]
+mod warm;
 mod worker;
 mod ztac;
 
@@ -22,33 +24,42 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(90);
 
 /// Runs `ztac-git` with this process's arguments and environment.
 pub fn git_main() -> ExitCode {
-    finish(git::run)
+    ExitCode::from(finish(git::run))
 }
 
 /// Runs `ztac` with this process's arguments and environment.
 pub fn ztac_main() -> ExitCode {
-    finish(ztac::run)
+    ExitCode::from(finish(ztac::run))
+}
+
+/// Runs `ztac-call`, which only a cell does.
+#[doc(hidden)]
+pub fn call_main() -> ExitCode {
+    ExitCode::from(crate::cell::warm::call().unwrap_or_else(|why| {
+        notice(&format!("fatal: {why}\n"));
+        status::FATAL
+    }))
 }
 
 /// The one place where an error becomes a message and an exit status.
-fn finish(run: fn(&mut dyn Write) -> Result<u8>) -> ExitCode {
+fn finish(run: impl FnOnce(&mut dyn Write) -> Result<u8>) -> u8 {
     crate::tools::install();
     crate::tools::git::runners::install(crate::cell::RUNNERS);
     std::panic::set_hook(Box::new(|panic| {
         notice(&fatal!("internal error: {panic}").hint("this is a fault in ztac-git; please report it").report());
     }));
-    let outcome = std::panic::catch_unwind(|| {
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
         let outcome = run(&mut out);
         let flushed = out.flush();
         outcome.and_then(|status| Ok(flushed.map(|()| status)?))
-    });
+    }));
     signals::wait_for_deferrals();
     let reported = |error: crate::base::Error| {
         notice(&error.report());
         error.status()
     };
-    ExitCode::from(outcome.map_or(status::FATAL, |outcome| outcome.unwrap_or_else(reported)))
+    outcome.map_or(status::FATAL, |outcome| outcome.unwrap_or_else(reported))
 }
 
 /// Writes to standard error. If that is closed, there is nobody to tell.

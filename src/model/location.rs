@@ -50,6 +50,12 @@ impl Location {
 
 /// Resolves links and `..` in a path whose end may not exist yet.
 pub fn real_path(path: &Path) -> PathBuf {
+    // The loop gives the same, with a number of calls that is the square of the depth.
+    if path.is_absolute()
+        && let Ok(real) = path.canonicalize()
+    {
+        return real;
+    }
     let mut real = PathBuf::new();
     for component in path.components() {
         if component == std::path::Component::ParentDir {

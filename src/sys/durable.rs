@@ -4,20 +4,23 @@ use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-use super::fault;
+use super::{Folder, doomed, fault, parallel};
 use crate::base::{Context, Digest, Error, Result};
 
 /// The way out of damage to the state folder.
 pub const REPAIR: &str = "`ztac doctor --repair` mends the state folder, and deletes nothing";
 /// The way out for a file of a later release, which is not damaged and must be left as it is.
 pub const UPGRADE: &str = "upgrade ztac-git";
+
+/// How many files a caller of [`write_back_all`] keeps open for it.
+pub const OPEN_AT_ONCE: usize = 64;
 
 pub fn missing(path: &Path) -> Error {
     fatal!("'{}' is missing", path.display()).hint(REPAIR)
@@ -52,6 +55,13 @@ pub fn write_back(file: impl AsFd) -> io::Result<()> {
     Ok(rustix::io::retry_on_intr(|| rustix::fs::fsync(&file))?)
 }
 
+/// As [`write_back`] for each, all at once, since a drive takes little longer over several than over one.
+pub fn write_back_all(files: &[File]) -> io::Result<()> {
+    const THREADS: usize = 12;
+    let each = |files: &[File]| files.iter().map(write_back).collect();
+    parallel::waiting_on(THREADS, files, 1, each).map(drop)
+}
+
 /// Has the drive store what it has been handed before anything later, and doesn't wait for that.
 pub fn order_writes(_on_the_drive: impl AsFd) -> io::Result<()> {
     #[cfg(target_os = "macos")]
@@ -81,19 +91,68 @@ pub fn sync_all_of(paths: &[PathBuf]) -> io::Result<()> {
         return Ok(rustix::fs::syncfs(File::open(first)?)?);
     }
     let folders: BTreeSet<&Path> = paths.iter().map(|path| parent(path)).collect();
-    for path in paths.iter().map(PathBuf::as_path).chain(folders) {
-        write_back(File::open(path)?)?;
+    for some in Vec::from_iter(paths.iter().map(PathBuf::as_path).chain(folders)).chunks(OPEN_AT_ONCE) {
+        write_back_all(&some.iter().map(File::open).collect::<io::Result<Vec<_>>>()?)?;
     }
     flush_drive(File::open(first)?)
 }
 
+/// A file's next content, under a temporary name. With it, several writes can share their waits for the drive.
+pub struct Staged {
+    file: NamedTempFile,
+    path: PathBuf,
+}
+
+impl Staged {
+    pub fn new(path: &Path, bytes: &[u8]) -> io::Result<Self> {
+        fault::step()?;
+        let mut file = NamedTempFile::new_in(parent(path))?;
+        file.write_all(bytes)?;
+        Ok(Self { file, path: path.into() })
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        write_back(&self.file)?;
+        order_writes(&self.file)
+    }
+
+    /// For one that is synced, under a store's lock. Until its folder is synced too, a crash may bring the old content back.
+    pub fn put_in_place(self) -> io::Result<()> {
+        let name = self.path.file_name().unwrap_or_default();
+        doomed::hold(&Folder::open(parent(&self.path))?, name.as_encoded_bytes());
+        Ok(self.file.persist(&self.path).map(drop)?)
+    }
+}
+
+/// As [`write`], for a file that each change to a repository replaces.
+pub fn write_under_lock(path: &Path, bytes: &[u8]) -> Result {
+    let write = || {
+        let staged = Staged::new(path, bytes)?;
+        staged.sync()?;
+        staged.put_in_place()?;
+        sync_folder(parent(path))
+    };
+    write().context(|| format!("cannot write '{}'", path.display()))
+}
+
+/// Makes a folder and its first file, with one wait for the drive. A crash before it returns can leave the file torn.
+pub fn start_folder(file: &Path, bytes: &[u8]) -> Result {
+    let (folder, above) = (parent(file), parent(parent(file)));
+    let write = || {
+        DirBuilder::new().mode(0o700).create(folder)?;
+        fault::step()?;
+        let mut first = File::options().write(true).create_new(true).mode(0o600).open(file)?;
+        first.write_all(bytes)?;
+        let all = [first, File::open(folder)?, File::open(above)?];
+        write_back_all(&all)?;
+        flush_drive(&all[0])
+    };
+    write().context(|| format!("cannot write '{}'", file.display()))
+}
+
 fn beside(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    fault::step()?;
-    let mut file = NamedTempFile::new_in(parent(path))?;
-    file.write_all(bytes)?;
-    write_back(&file)?;
-    order_writes(&file)?;
-    Ok(file)
+    let staged = Staged::new(path, bytes)?;
+    staged.sync().map(|()| staged.file)
 }
 
 /// Replaces a file, with mode 0600, so that a crash leaves the old content or the new.

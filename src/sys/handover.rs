@@ -1,8 +1,8 @@
-//! Passes an open descriptor to another process, over a Unix socket.
+//! Passes open descriptors to another process, over a Unix socket.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::net::{
@@ -10,17 +10,27 @@ use rustix::net::{
     recvmsg, sendmsg,
 };
 
-const SPACE: usize = rustix::cmsg_space!(ScmRights(1));
+/// Room for the most that are sent at once.
+const SPACE: usize = rustix::cmsg_space!(ScmRights(4));
 
 pub fn send(socket: impl AsFd, handed: impl AsFd) -> io::Result<()> {
-    let (mut space, handed) = ([MaybeUninit::uninit(); SPACE], [handed.as_fd()]);
+    send_all(socket, [handed.as_fd()])
+}
+
+pub fn receive(socket: impl AsFd) -> io::Result<OwnedFd> {
+    receive_all(socket).map(|[handed]| handed)
+}
+
+pub fn send_all<const N: usize>(socket: impl AsFd, handed: [BorrowedFd<'_>; N]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&handed));
     retry_on_intr(|| sendmsg(&socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()))?;
     Ok(())
 }
 
-pub fn receive(socket: impl AsFd) -> io::Result<OwnedFd> {
+/// Fails unless exactly so many were sent.
+pub fn receive_all<const N: usize>(socket: impl AsFd) -> io::Result<[OwnedFd; N]> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     #[cfg(target_os = "linux")]
@@ -28,11 +38,12 @@ pub fn receive(socket: impl AsFd) -> io::Result<OwnedFd> {
     #[cfg(not(target_os = "linux"))]
     let flags = RecvFlags::empty();
     retry_on_intr(|| recvmsg(&socket, &mut [IoSliceMut::new(&mut [0])], &mut control, flags))?;
-    let handed = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut all) => all.next(),
-        _ => None,
-    });
-    let handed = handed.ok_or(io::ErrorKind::UnexpectedEof)?;
-    fcntl_setfd(&handed, FdFlags::CLOEXEC)?;
-    Ok(handed)
+    let mut handed = Vec::new();
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(all) = message {
+            handed.extend(all);
+        }
+    }
+    handed.iter().try_for_each(|one| fcntl_setfd(one, FdFlags::CLOEXEC))?;
+    handed.try_into().map_err(|_| io::ErrorKind::UnexpectedEof.into())
 }

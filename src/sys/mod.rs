@@ -2,6 +2,7 @@
 
 pub mod confine;
 mod cursor;
+pub mod doomed;
 pub mod durable;
 mod eager;
 mod errors;

@@ -38,6 +38,16 @@ pub fn chunks_on<'a, T: Sync, R: Send>(
     size: usize,
     work: impl Fn(&'a [T]) -> Result<Vec<R>> + Sync,
 ) -> Result<Vec<R>> {
+    waiting_on(threads.min(cores()), items, size, work)
+}
+
+/// As [`chunks_on`], for work that mostly waits, so that the number of cores doesn't bound it.
+pub fn waiting_on<'a, T: Sync, R: Send, E: Send>(
+    threads: usize,
+    items: &'a [T],
+    size: usize,
+    work: impl Fn(&'a [T]) -> Result<Vec<R>, E> + Sync,
+) -> Result<Vec<R>, E> {
     if items.len() <= size {
         return work(items);
     }
@@ -53,7 +63,7 @@ pub fn chunks_on<'a, T: Sync, R: Send>(
     };
     let mut done = std::thread::scope(|scope| {
         // A thread that can't be started leaves its share to the others.
-        let threads: Vec<_> = (1..threads.min(cores()).min(runs.len()))
+        let threads: Vec<_> = (1..threads.min(runs.len()))
             .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, worker).ok())
             .collect();
         let mut done = worker();

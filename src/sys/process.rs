@@ -9,6 +9,7 @@ use std::process::{Child, Command};
 use std::time::Duration;
 
 use rustix::event::{self, FdSetElement, FdSetIter, PollFd, PollFlags, Timespec};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 
 /// Starts `command` with the number of `handed` as its last argument, and that descriptor open.
@@ -35,13 +36,22 @@ pub fn take_handed(number: RawFd) -> io::Result<OwnedFd> {
 
 /// Closes what was inherited beyond the standard streams and `kept`. It is the first thing that a process does.
 pub fn close_inherited(kept: Option<RawFd>) -> io::Result<()> {
-    let listing = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
-    let names = std::fs::read_dir(listing)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-    for other in names.iter().filter_map(|name| name.to_str()?.parse().ok()).filter(|fd| *fd > 2 && Some(*fd) != kept) {
+    for other in open_descriptors()?.into_iter().filter(|fd| *fd > 2 && Some(*fd) != kept) {
         // SAFETY: this process has opened nothing that is still open, so no value owns the descriptor.
         unsafe { libc::close(other) };
     }
     Ok(())
+}
+
+pub fn open_descriptors() -> io::Result<Vec<RawFd>> {
+    let path = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+    let listing = rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    let (own, mut open) = (listing.as_raw_fd(), Vec::new());
+    for entry in rustix::fs::Dir::new(listing)? {
+        let number = entry?.file_name().to_str().ok().and_then(|name| name.parse::<RawFd>().ok());
+        open.extend(number.filter(|number| *number != own));
+    }
+    Ok(open)
 }
 
 /// How much memory a process has, on a system where no limit of the kernel's bounds that.
@@ -74,6 +84,20 @@ impl OneThread {
         // SAFETY: with no other thread, no lock is held at the `fork`, so the child may allocate.
         unsafe { command.pre_exec(prepare) };
         command.spawn()
+    }
+
+    /// For a process that has no variables of its own. It ends the proof, since what follows may start threads.
+    #[cfg(target_os = "linux")]
+    pub fn adopt_variables(self, variables: &[(std::ffi::OsString, std::ffi::OsString)]) -> io::Result<()> {
+        // Of two with one name, the first counts.
+        for (name, value) in variables.iter().rev() {
+            if name.is_empty() || name.as_encoded_bytes().contains(&b'=') {
+                return Err(Errno::INVAL.into());
+            }
+            // SAFETY: there is no other thread to read them meanwhile.
+            unsafe { std::env::set_var(name, value) };
+        }
+        Ok(())
     }
 
     /// Gives the child's id in the parent, and `None` in the child.

@@ -2,6 +2,8 @@
 #![allow(unsafe_code, reason = "signal handling has no safe interface")]
 
 mod deferral;
+#[cfg(target_os = "linux")]
+mod remote;
 
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
@@ -9,6 +11,8 @@ use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 pub use deferral::{defer, wait_for_deferrals};
+#[cfg(target_os = "linux")]
+pub use remote::raise_those_from;
 use rustix::process::Signal;
 
 static WRITER: AtomicI32 = AtomicI32::new(-1);

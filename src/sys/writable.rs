@@ -10,8 +10,8 @@ use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs as raw;
 
+use super::fault;
 use super::folder::{Folder, component, optional, split_path};
-use super::{durable, fault};
 use crate::base::bytes::as_path;
 
 /// `cargo test layers` lists the modules that may make one.
@@ -113,10 +113,10 @@ impl WritableFolder {
         folder.set_permissions(std::fs::Permissions::from_mode(inherited | permissions))
     }
 
-    /// Hands this folder's names to the drive, which the caller then flushes, once for many folders.
-    pub fn write_back(&self) -> io::Result<()> {
+    /// A sync of this makes the folder's names durable.
+    pub fn open_to_sync(&self) -> io::Result<File> {
         fault::step()?;
-        durable::write_back(self.reopen()?)
+        self.reopen()
     }
 
     /// Makes everything on this folder's file system durable, where the kernel can.

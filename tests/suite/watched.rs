@@ -1,15 +1,16 @@
-//! In a cell, `git status` asks the broker's watcher where to look. It must say just what a full scan says.
+//! In a cell, `git status` and `git diff` ask the broker's watcher where to look. They must say just what a full scan says.
 #![cfg(target_os = "linux")]
 
 use crate::cells::rig::{Rig, each_user};
 
-/// `same` compares with a scan, `how` tells whether a status was one, and `received` is what the broker told it.
+/// `same` compares with a scan, `how` tells whether a status was one, and `received` is what the broker told it. With
+/// a fourth stream open, the command runs in the process that is traced.
 const HELPERS: &str = r#"
 same() {
-    watched=$(git status "$@" 2>&1; echo "exit $?") scanned=$(git -c core.fsmonitor=false status "$@" 2>&1; echo "exit $?")
+    watched=$(git ${verb:-status} "$@" 2>&1; echo "exit $?") scanned=$(git -c core.fsmonitor=false ${verb:-status} "$@" 2>&1; echo "exit $?")
     [ "$watched" = "$scanned" ] || { printf 'after: %s\nwith: %s\n%s\n--- a scan says\n%s\n' "$step" "$*" "$watched" "$scanned"; exit 1; }
 }
-trace() { strace -f -s 100000 -o /tmp/trace git status >/dev/null 2>&1; cat /tmp/trace; }
+trace() { strace -f -s 100000 -o /tmp/trace git ${verb:-status} >/dev/null 2>&1 9</dev/null; cat /tmp/trace; }
 how() { if trace | grep -q 'stat.*"calm.txt"'; then echo scanned; else echo watched; fi; }
 received() { trace | sed -n 's/.*recvfrom([0-9]*, "\(.*\)", [0-9]*, 0, NULL.*/\1/p' | tr -d '\n'; }
 old() { touch -hd 2020-01-01 "$@"; }
@@ -60,20 +61,22 @@ fn random_step(random: &mut fastrand::Rng) -> String {
 }
 
 #[test]
-fn a_watched_status_is_a_full_scan_under_random_edits() {
+fn a_watched_status_or_diff_is_a_full_scan_under_random_edits() {
     let forms = ["", "-s", "--porcelain=v2 -uall", "-s --ignored", "-s -uall --ignored", "-s --ignored=matching"];
+    let diffs = ["", "HEAD", "--cached", "HEAD --stat --summary -C", "--raw"];
     each_user("allow-all", |rig| {
         fill(rig);
         let seed = std::env::var("WATCHED_SEED").map_or(10, |seed| seed.parse().unwrap()) + u64::from(rig.drops);
         // It has to be in the first commit too, which a step may go back to.
         rig.outside("/usr/bin/git reset -q --soft HEAD^ && /usr/bin/git commit -q --amend -m Fill").success();
         let (mut random, mut script) = (fastrand::Rng::with_seed(seed), format!("{HELPERS} how\n"));
-        for _ in 0..STEPS {
+        for step in 0..STEPS {
             let steps: Vec<String> = (0..random.usize(1..4)).map(|_| random_step(&mut random)).collect();
             let form = forms[random.usize(..forms.len())];
             script += &format!("step=\"{}\"; eval \"$step\" >/dev/null 2>&1; same {form}\n", steps.join("; "));
+            script += &format!("verb=diff same {}\n", diffs[step % diffs.len()]);
         }
-        assert_eq!(rig.inside(&(script + "how")).success(), "watched\nwatched", "seed {seed}");
+        assert_eq!(rig.inside(&(script + "how; verb=diff how")).success(), "watched\nwatched\nwatched", "seed {seed}");
     });
 }
 

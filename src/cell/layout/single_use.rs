@@ -70,7 +70,7 @@ impl Layout<'_> {
 
     fn take_worktree_away(&self, description: &mut Description) {
         let closed: Vec<&Path> = self.guard.git_folders.iter().map(PathBuf::as_path).chain([self.top]).collect();
-        let is_needed = |path: &Path| path == self.programs.ztac || path == self.programs.git;
+        let is_needed = |path: &Path| self.programs.all().any(|program| program == path);
         for grant in &mut description.grants {
             let path = grant.path.path();
             if closed.iter().any(|place| path.starts_with(place)) && !is_needed(path) {

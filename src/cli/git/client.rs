@@ -11,7 +11,7 @@ use crate::cli::{advisory, notice, patience};
 use crate::gateway::wire::Message;
 use crate::git::Invocation;
 use crate::git::operation::Operation;
-use crate::git::plan::ClientInput;
+use crate::git::plan::{ClientInput, FollowUpCommand, Reply};
 use crate::tools::Response;
 
 const POLL: Duration = Duration::from_millis(25);
@@ -21,6 +21,59 @@ pub enum BrokerClient<'a> {
     /// One in this process.
     Direct(&'a Caller),
     Cell(&'a BrokerEndpoint),
+}
+
+/// What is left of a command whose first step is done.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct Rest {
+    next: Box<FollowUpCommand>,
+    /// That step's.
+    status: u8,
+}
+
+impl Rest {
+    /// Of a step that another follows regardless, as with a push that one of several URLs rejects.
+    fn failure(&self) -> Option<u8> {
+        (self.next.script.is_empty() && self.status != 0).then_some(self.status)
+    }
+}
+
+fn show(reply: &Reply, out: &mut dyn Write) -> Result {
+    out.write_all(&reply.stdout)?;
+    out.flush()?;
+    notice(&reply.stderr.to_string());
+    Ok(())
+}
+
+fn give_up_waiting() -> u8 {
+    notice(
+        "ztac: still waiting; nothing has changed yet. Leave the files as they are, and run the same command again for the result.\n",
+    );
+    status::WAITING
+}
+
+/// For a cell's warm process: a mutation's first step, unless that has a question for the caller.
+#[cfg(target_os = "linux")]
+pub fn begin(call: Invocation, out: &mut dyn Write) -> Result<crate::cell::warm::Outcome> {
+    use crate::cell::warm::Outcome;
+
+    let Some(door) = BrokerEndpoint::find()? else { return Ok(Outcome::NotBegun) };
+    let (client, patience) = (BrokerClient::Cell(&door), patience()?);
+    match client.follow(client.submit(&Operation::new(call))?, patience)? {
+        Response::Done(reply) => {
+            show(&reply, out)?;
+            let Some(next) = reply.sequel else { return Ok(Outcome::Done(reply.status)) };
+            Ok(Outcome::Begun(serde_json::to_vec(&Rest { next, status: reply.status })?))
+        }
+        Response::Waiting(_) => Ok(Outcome::Done(give_up_waiting())),
+        _ => Ok(Outcome::NotBegun),
+    }
+}
+
+/// Goes on where [`begin`] has stopped.
+pub fn resume(call: Invocation, rest: Rest, out: &mut dyn Write) -> Result<u8> {
+    let status = mutate(follow_up::run(call, &rest.next)?, out)?;
+    Ok(if status == status::WAITING { status } else { rest.failure().unwrap_or(status) })
 }
 
 pub fn mutate(call: Invocation, out: &mut dyn Write) -> Result<u8> {
@@ -40,20 +93,16 @@ impl BrokerClient<'_> {
     pub fn carry_out(&self, mut operation: Operation, out: &mut dyn Write) -> Result<u8> {
         // A bad setting is refused before anything is changed.
         patience()?;
-        // Of a step that another follows regardless, as with a push that one of several URLs rejects.
         let mut failure = None;
         let mut fetched = Vec::new();
         loop {
             match self.settle(self.submit(&operation)?)? {
                 Response::Done(reply) => {
-                    out.write_all(&reply.stdout)?;
-                    out.flush()?;
-                    notice(&reply.stderr.to_string());
+                    show(&reply, out)?;
                     let Some(next) = reply.sequel else { return Ok(failure.unwrap_or(reply.status)) };
-                    if next.script.is_empty() && reply.status != 0 {
-                        failure = Some(reply.status);
-                    }
-                    operation = Operation::new(follow_up::run(operation.call, &next)?);
+                    let rest = Rest { next, status: reply.status };
+                    failure = rest.failure().or(failure);
+                    operation = Operation::new(follow_up::run(operation.call, &rest.next)?);
                 }
                 Response::Question(ClientInput::Objects { top, ids }) if ids != fetched => {
                     let request = promised::request(&operation.call, &top, ids.iter().map(|id| id.0));
@@ -67,12 +116,7 @@ impl BrokerClient<'_> {
                     };
                     operation.answers.push((question, answer));
                 }
-                Response::Waiting(_) => {
-                    notice(
-                        "ztac: still waiting; nothing has changed yet. Leave the files as they are, and run the same command again for the result.\n",
-                    );
-                    return Ok(status::WAITING);
-                }
+                Response::Waiting(_) => return Ok(give_up_waiting()),
                 _ => return Err(fatal!("the broker answered something else")),
             }
         }

@@ -9,8 +9,9 @@ mod in_cell;
 mod promised;
 mod words;
 
+use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::OsStrExt;
 
 pub(super) use answer::answer;
 pub(super) use client::BrokerClient;
@@ -18,9 +19,10 @@ pub(super) use words::read_call;
 
 use crate::base::{Result, status};
 use crate::broker::RepoStore;
-use crate::git::Repo;
+use crate::cell::warm::FOLLOW_UP;
 use crate::git::support::{self, Occasion};
 use crate::git::verbs::{self, Route};
+use crate::git::{Invocation, Repo};
 use crate::sys::Home;
 
 pub fn run(out: &mut dyn Write) -> Result<u8> {
@@ -28,27 +30,62 @@ pub fn run(out: &mut dyn Write) -> Result<u8> {
     if std::env::args_os().eq(["ztac", crate::worker::SUBCOMMAND]) {
         return super::worker::run();
     }
-    let call = match words::read_command(std::env::args_os().skip(1).map(|word| word.into_vec().into()))? {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    if let [option, rest, arguments @ ..] = &arguments[..]
+        && option == FOLLOW_UP
+    {
+        let call = read_call(arguments.iter().map(|word| word.as_bytes().into()))?;
+        return client::resume(call, serde_json::from_slice(rest.as_bytes())?, out);
+    }
+    let call = match words::read_command(arguments.iter().map(|word| word.as_bytes().into()))? {
         words::Command::Verb(call) => call,
         words::Command::Shell(command) => return Err(words::run_shell(command)),
     };
+    match answer_read(&call, out)? {
+        Answered::Yes(status) => Ok(status),
+        Answered::IsMutation => client::mutate(call, out),
+    }
+}
+
+/// As [`run`], as far as that needs neither another program nor the caller's answer. `words` start with the program's name.
+#[cfg(target_os = "linux")]
+pub fn run_warm(words: &[OsString], out: &mut dyn Write) -> Result<crate::cell::warm::Outcome> {
+    use crate::cell::warm::Outcome;
+
+    let words::Command::Verb(call) = words::read_command(words.iter().skip(1).map(|word| word.as_bytes().into()))?
+    else {
+        return Ok(Outcome::NotBegun);
+    };
+    match answer_read(&call, out)? {
+        Answered::Yes(status) => Ok(Outcome::Done(status)),
+        Answered::IsMutation => client::begin(call, out),
+    }
+}
+
+enum Answered {
+    /// With the exit status.
+    Yes(u8),
+    IsMutation,
+}
+
+fn answer_read(call: &Invocation, out: &mut dyn Write) -> Result<Answered> {
     if call.words.is_empty() {
         write!(out, "{}", verbs::staging::overview())?;
-        return Ok(status::FAILED);
+        return Ok(Answered::Yes(status::FAILED));
     }
     if let Some((verb, [only])) = verbs::find(&call.words)
         && (only.0 == "--help" || (only.0 == "-h" && verb.grammar.describe().all(|(option, _)| option != "-h")))
     {
         write!(out, "{}", verb.usage())?;
-        return Ok(if only.0 == "-h" { status::USAGE } else { 0 });
+        return Ok(Answered::Yes(if only.0 == "-h" { status::USAGE } else { 0 }));
     }
     let (verb, args) = verbs::parse(&call.words)?;
     match (verb.route)(&args) {
         route @ (Route::Read(read) | Route::ReadAnywhere(read)) => {
-            let mut repo = match (Repo::for_reading(&call)?, route) {
+            let mut repo = match (Repo::for_reading(call)?, route) {
                 (Some(repo), _) => repo,
-                (None, Route::Read(_)) => return Err(Repo::missing_for(&call)),
-                (None, _) => return read(&verbs::empty_repo(&call)?, &args, out),
+                (None, Route::Read(_)) => return Err(Repo::missing_for(call)),
+                (None, _) => return read(&verbs::empty_repo(call)?, &args, out).map(Answered::Yes),
             };
             let occasion = Occasion { names: &[verb.family()], args: Some(&args), remote: None };
             super::notice(&support::check(&repo, occasion)?);
@@ -62,13 +99,13 @@ pub fn run(out: &mut dyn Write) -> Result<u8> {
             repo.call.drivers = drivers::for_repository(&repo.location);
             promised::fetch_on_demand(&repo);
             let _ = crate::git::status::WATCHER.set(in_cell::shortlist);
-            read(&repo, &args, out)
+            read(&repo, &args, out).map(Answered::Yes)
         }
-        Route::Anywhere(read) => read(&call, &args, out),
+        Route::Anywhere(read) => read(call, &args, out).map(Answered::Yes),
         Route::Plan(_) if verb.takes_answers(&args) && std::io::stdin().is_terminal() => {
             Err(fatal!("ztac-git can't ask about each hunk at a terminal")
                 .hint("give all the answers on standard input, one to a line: printf 'y\\nn\\n' | git add -p"))
         }
-        Route::Plan(_) | Route::Create(..) => client::mutate(call, out),
+        Route::Plan(_) | Route::Create(..) => Ok(Answered::IsMutation),
     }
 }

@@ -130,6 +130,13 @@ pub fn run(out: &mut dyn Write) -> Result<u8> {
     {
         return crate::cell::supervise(channel);
     }
+    #[cfg(target_os = "linux")]
+    if let [_, command, listener] = &words[..]
+        && command == crate::cell::warm::SUBCOMMAND
+        && let Some(listener) = listener.to_str().and_then(|number| number.parse().ok())
+    {
+        return super::warm::serve(listener);
+    }
     if std::env::args_os().skip(1).eq([crate::worker::SUBCOMMAND]) {
         return super::worker::run();
     }
@@ -191,6 +198,41 @@ pub fn run(out: &mut dyn Write) -> Result<u8> {
         Command::Audit(args) => audit::run(&args, out),
         Command::Verify(args) => verify::run(&args, out),
         Command::Policy(command) => policy::run(command, out),
+    }
+}
+
+/// Those that an agent runs often, and that start no program.
+#[cfg(target_os = "linux")]
+#[derive(Parser)]
+enum WarmCommand {
+    Exec(exec::Args),
+    Check(check::Args),
+    Hook(hook::Args),
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn warm_commands() -> clap::Command {
+    let mut commands = WarmCommand::command();
+    commands.build();
+    commands
+}
+
+/// The real program deals with any other command, and with mistakes and help.
+#[cfg(target_os = "linux")]
+pub(super) fn run_warm(
+    mut commands: clap::Command,
+    words: &[std::ffi::OsString],
+    out: &mut dyn Write,
+) -> Result<crate::cell::warm::Outcome> {
+    use clap::FromArgMatches;
+
+    use crate::cell::warm::Outcome;
+
+    match commands.try_get_matches_from_mut(words).and_then(|matches| WarmCommand::from_arg_matches(&matches)) {
+        Ok(WarmCommand::Exec(args)) => exec::run(args).map(Outcome::Done),
+        Ok(WarmCommand::Check(args)) => check::run(&args, out).map(Outcome::Done),
+        Ok(WarmCommand::Hook(args)) => hook::run(&args, out).map(Outcome::Done),
+        Err(_) => Ok(Outcome::NotBegun),
     }
 }
 

@@ -10,10 +10,11 @@ use bstr::{BString, ByteSlice};
 use crate::base::{Context, Result};
 use crate::git::repo::Sharing;
 use crate::git::{Mode, Repo};
-use crate::sys::{Eager, Meta, WritableFolder, durable, fault, split_path};
+use crate::sys::{Eager, Meta, WritableFolder, doomed, durable, fault, split_path};
 
-/// With more files than this, one sync of the file system beats a sync of each. Only Linux has one.
-const SYNC_EACH_UP_TO: usize = 16;
+/// With more files than this, the whole file system is synced in their place. That is quicker, unless a build has left
+/// much to write. Only Linux can do it.
+const SYNC_EACH_UP_TO: usize = 256;
 
 /// The name that `path` has until it is whole. Git passes over it, and a rollback can find it.
 pub fn temporary(path: &[u8]) -> BString {
@@ -39,6 +40,8 @@ pub struct Batch {
     /// What a new file gets, less the umask.
     usual_permissions: u32,
     sync_each: bool,
+    /// The files and folders whose turn to be synced is yet to come.
+    unsynced: Vec<File>,
     staged: Vec<BString>,
     /// The folders whose names have changed.
     changed: BTreeSet<BString>,
@@ -52,6 +55,7 @@ impl Batch {
             sharing: None,
             usual_permissions: 0o666,
             sync_each: size <= SYNC_EACH_UP_TO || !cfg!(target_os = "linux"),
+            unsynced: Vec::new(),
             staged: Vec::new(),
             changed: BTreeSet::new(),
         }
@@ -102,6 +106,7 @@ impl Batch {
             // One that has gained a file since stays, with that file.
             self.root.remove_empty(path);
         } else {
+            doomed::hold(&self.root, path);
             self.root.remove(path).context(|| format!("cannot remove '{}'", path.as_bstr()))?;
         }
         self.changed.insert(split_path(path).0.into());
@@ -118,12 +123,12 @@ impl Batch {
     ) -> Result {
         self.make_folder(split_path(path).0)?;
         let name = temporary(path);
-        let write = || -> Result {
+        let write = || -> Result<Option<File>> {
             self.root.remove(&name)?;
             if mode == Mode::Link {
                 let mut target = Vec::new();
                 fill(&mut target)?;
-                return Ok(self.root.symlink(&name, &target)?);
+                return Ok(self.root.symlink(&name, &target).map(|()| None)?);
             }
             let file = self.root.create(
                 &name,
@@ -133,18 +138,27 @@ impl Batch {
             fill(&mut out)?;
             fault::step()?;
             out.flush()?;
+            drop(out);
             if let Some(permissions) = permissions {
                 file.set_permissions(Permissions::from_mode(permissions))?;
             }
             self.share_file(&file)?;
-            if self.sync_each {
-                durable::write_back(&file)?;
-            }
-            Ok(())
+            Ok(Some(file))
         };
         let written = write().context(|| format!("cannot write '{}'", path.as_bstr()));
         self.staged.push(path.into());
-        written
+        written?.map_or(Ok(()), |file| self.sync_soon(file))
+    }
+
+    fn sync_soon(&mut self, file: File) -> Result {
+        if self.sync_each {
+            self.unsynced.push(file);
+        }
+        if self.unsynced.len() >= durable::OPEN_AT_ONCE { self.sync() } else { Ok(()) }
+    }
+
+    fn sync(&mut self) -> Result {
+        durable::write_back_all(&std::mem::take(&mut self.unsynced)).context(|| "cannot sync what was written")
     }
 
     pub fn stage_bytes(&mut self, path: &[u8], data: &[u8]) -> Result {
@@ -175,19 +189,18 @@ impl Batch {
             self.share_file(&file)?;
         }
         file.write_all(text)?;
-        if self.sync_each {
-            durable::write_back(&file)?;
-        }
-        Ok(())
+        self.sync_soon(file)
     }
 
     /// Renames the staged files into place, in the order that they were staged.
     pub fn commit(mut self) -> Result {
+        self.sync()?;
         if !self.sync_each {
             self.root.sync_file_system()?;
         }
         durable::order_writes(&self.root)?;
         for path in &self.staged {
+            doomed::hold(&self.root, path);
             self.root.rename(&temporary(path), split_path(path).1).context(|| format!("cannot write '{path}'"))?;
             self.changed.insert(split_path(path).0.into());
         }
@@ -195,9 +208,12 @@ impl Batch {
         if !self.sync_each {
             return Ok(self.root.sync_file_system()?);
         }
-        for folder in &self.changed {
-            self.root.folder(folder)?.map_or(Ok(()), |folder| folder.write_back())?;
+        for path in std::mem::take(&mut self.changed) {
+            if let Some(folder) = self.root.folder(&path)? {
+                self.sync_soon(folder.open_to_sync()?)?;
+            }
         }
+        self.sync()?;
         Ok(durable::flush_drive(&self.root)?)
     }
 }

@@ -16,9 +16,8 @@ use crate::git::plan::{Changes, FileChange, LogLines, Plan, RefChange};
 use crate::git::repo::{Area, Content};
 use crate::git::worktree::{Hashing, raw_content};
 use crate::git::{Mode, Repo};
-use crate::sys::{FileKind, WritableFolder, memory, split_path};
+use crate::sys::{FileKind, WritableFolder, split_path};
 
-const FREE_LATER_FROM_BYTES: u64 = 1 << 20;
 /// The owner's three permissions.
 const OWNER: u32 = 0o700;
 
@@ -134,9 +133,13 @@ fn index(repo: &mut Repo, changes: &Changes, refreshed: &[Entry]) -> Result {
     let mut index = Index::clone(&old);
     let worktree = repo.location.work_dir.as_ref().map(|_| repo.area(&Area::Work)).transpose()?.flatten();
     // A new timestamp on the index would make Git trust entries that it rightly doubted before.
-    for entry in
-        old.entries().iter().filter(|entry| entry.mode.is_blob() && entry.stat.size() != 0 && old.is_racy(entry))
-    {
+    let is_doubted = |entry: &&Entry| entry.mode.is_blob() && entry.stat.size() != 0 && old.is_racy_to_git(entry);
+    let replaced: BTreeSet<&[u8]> = changes.index.iter().map(|change| change.path.as_slice()).collect();
+    for entry in old.entries().iter().filter(is_doubted).filter(|entry| !replaced.contains(entry.path.as_slice())) {
+        let meta = worktree.as_ref().and_then(|root| root.meta(&entry.path).ok()?);
+        if meta.is_some_and(|meta| Stat::of(&meta).matches(&entry.stat)) && !old.is_racy(entry) {
+            continue;
+        }
         let now = worktree.as_ref().and_then(|root| {
             // A large file that lost its stat data would be hashed by every `status`.
             if repo.is_lfs(&*repo.attributes().ok()?, &entry.path).ok()? {
@@ -150,6 +153,7 @@ fn index(repo: &mut Repo, changes: &Changes, refreshed: &[Entry]) -> Result {
     }
     let refreshed: Vec<&Entry> = refreshed.iter().filter(|entry| old.get(&entry.path) == Some(entry)).collect();
     drop((old, repo.index.take(), repo.attributes.take()));
+    Index::forget_the_last();
     index.replace(changes.index.iter().map(|change| (change.path.0.clone(), change.new.clone())));
     if changes.forgets_resolved {
         index.resolved.clear();
@@ -172,10 +176,11 @@ fn index(repo: &mut Repo, changes: &Changes, refreshed: &[Entry]) -> Result {
         None => Batch::in_git_folder(repo, folder, 1)?,
     };
     batch.stage(name, Mode::File, None, |out| index.write_to(repo.objects.hash, out))?;
-    // Whoever lets go of a large file last waits for its blocks to be freed.
-    let replaced = batch.root.file(name).ok().flatten().filter(|(_, meta)| meta.size > FREE_LATER_FROM_BYTES);
+    let folder = batch.root.clone();
     batch.commit()?;
-    replaced.into_iter().for_each(memory::drop_later);
+    if let Ok(Some((file, meta))) = folder.file(name) {
+        index.remember_as_written(&file, meta, repo.objects.hash);
+    }
     Ok(())
 }
 

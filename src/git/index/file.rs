@@ -105,13 +105,18 @@ impl Index {
             file => file?,
         };
         let source = Meta::of(&file)?;
+        if let Some(index) = Self::remembered(&file, &source, hash) {
+            return Ok(index);
+        }
         let length = source.size.saturating_sub(hash.len_in_bytes() as u64);
         let (read, check) = (|| Self::read_usual(&file, length, hash), || has_its_hash(&file, length, hash));
         let index = match if length < HASH_BESIDE_FROM { (read(), check()) } else { parallel::both(read, check) } {
             (Some(index), Some(true)) => index,
             _ => Self::read_any(path, hash)?,
         };
-        Ok(Self { written: source.modified.0 as u32, source: Some(source), ..index })
+        let index = Self { written: super::time_of(&source), source: Some(source), ..index };
+        index.remember(&file, hash);
+        Ok(index)
     }
 
     /// Version 2 or 3 in one file, or else `None`.

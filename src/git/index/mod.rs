@@ -3,6 +3,7 @@
 mod checksum;
 mod entries;
 mod file;
+mod last;
 mod sparse;
 mod trees;
 mod write;
@@ -19,6 +20,7 @@ use crate::base::{Bytes, Result};
 use crate::sys::Meta;
 use entries::{Edits, Entries};
 pub use entries::{from, leading};
+pub use last::remember_the_last;
 
 /// Cached `lstat` data, in the index's order: ctime and mtime with their nanoseconds, device, inode,
 /// user, group and size. All zero means unknown.
@@ -99,8 +101,8 @@ impl Entry {
 #[derive(Clone, Default)]
 pub struct Index {
     entries: Entries,
-    /// When the file was written, in seconds. An entry modified since then may be stale unseen.
-    written: u32,
+    /// When the file was written, in seconds and nanoseconds. An entry modified since then may be stale unseen.
+    written: (u32, u32),
     /// Identifies the file that was read, to tell whether it is still the one on disk.
     source: Option<Meta>,
     trees: Option<TreeCache>,
@@ -108,6 +110,10 @@ pub struct Index {
     is_sparse: bool,
     /// The stages of conflicts that have been resolved, with which `checkout -m` brings them back.
     pub resolved: BTreeMap<BString, Vec<Entry>>,
+}
+
+fn time_of(file: &Meta) -> (u32, u32) {
+    (file.modified.0 as u32, file.modified.1)
 }
 
 impl Index {
@@ -125,7 +131,7 @@ impl Index {
 
     /// Some of the entries of the index in `file`, for reading only.
     pub fn excerpt(entries: Vec<Entry>, file: &Meta) -> Self {
-        Self { entries: entries.into(), written: file.modified.0 as u32, ..Self::default() }
+        Self { entries: entries.into(), written: time_of(file), ..Self::default() }
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -161,9 +167,14 @@ impl Index {
         self.entries().iter().any(|entry| entry.stage != 0)
     }
 
-    /// Whether the file could have changed in the same second as its stat data was taken.
+    /// Whether the file could have changed in the same tick of the file system's clock as its stat data was taken.
     pub fn is_racy(&self, entry: &Entry) -> bool {
-        entry.stat.modified() >= self.written
+        (entry.stat.0[2], entry.stat.0[3]) >= self.written
+    }
+
+    /// The same for real Git, which as it is usually built looks at whole seconds.
+    pub fn is_racy_to_git(&self, entry: &Entry) -> bool {
+        entry.stat.modified() >= self.written.0
     }
 
     /// Gives each path exactly these entries; none removes it.

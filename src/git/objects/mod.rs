@@ -36,6 +36,10 @@ const PACK_CACHE_BYTES: usize = 64 << 20;
 /// A read in a partial clone gains a pack with each fetch, and gitoxide has to make room for them beforehand.
 const PARTIAL_PACK_SLOTS: usize = 8192;
 
+/// How many commits and trees are kept once they have been read, and how large each may be.
+const MAX_FIRST_READ: usize = 256;
+const MAX_FIRST_READ_BYTES: usize = 16 << 10;
+
 /// An id that can be stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Id(#[serde(with = "as_hex")] pub ObjectId);
@@ -69,6 +73,8 @@ pub struct Objects {
     pub halt: Halt,
     /// Only a partial clone has any.
     pub promises: Option<Arc<Promises>>,
+    /// The first commits and trees that came from the store. Each step of a short command reads the same few again.
+    first_read: Arc<Mutex<gix::hashtable::HashMap<ObjectId, (Kind, Vec<u8>)>>>,
     /// A repository that is yet to be made has none.
     store: Option<Mutex<gix::odb::Handle>>,
 }
@@ -82,6 +88,7 @@ impl Clone for Objects {
             replacements: self.replacements.clone(),
             halt: self.halt.clone(),
             promises: self.promises.clone(),
+            first_read: self.first_read.clone(),
             store,
             ..*self
         }
@@ -117,6 +124,7 @@ impl Objects {
             replacements: Arc::default(),
             halt: Halt::default(),
             promises: promises.map(Arc::new),
+            first_read: Arc::default(),
             store,
         })
     }
@@ -201,14 +209,27 @@ impl Objects {
         } else if let Some(kind) = self.pack_with(id).map(|pack| pack.find_into(id, data)).transpose()?.flatten() {
             kind
         } else {
-            let found = self.store().map_or(Ok(None), |store| store.try_find(&id, data));
-            let Some(found) = found.map_err(|why| corrupt(id, Error::from(why)))? else { return Ok(None) };
-            let (kind, length) = (found.kind, found.data.len());
-            data.truncate(length);
+            let Some(kind) = self.find_stored(id, data)? else { return Ok(None) };
             kind
         };
         if self.checked && self.id_of(kind, data)? != id {
             return Err(corrupt(id, "its content does not match its id"));
+        }
+        Ok(Some(kind))
+    }
+
+    fn find_stored(&self, id: ObjectId, data: &mut Vec<u8>) -> Result<Option<Kind>> {
+        if let Some((kind, known)) = locked(&self.first_read).get(&id) {
+            data.extend_from_slice(known);
+            return Ok(Some(*kind));
+        }
+        let found = self.store().map_or(Ok(None), |store| store.try_find(&id, data));
+        let Some(found) = found.map_err(|why| corrupt(id, Error::from(why)))? else { return Ok(None) };
+        let (kind, length) = (found.kind, found.data.len());
+        data.truncate(length);
+        let mut first_read = locked(&self.first_read);
+        if kind != Kind::Blob && length <= MAX_FIRST_READ_BYTES && first_read.len() < MAX_FIRST_READ {
+            first_read.insert(id, (kind, data.clone()));
         }
         Ok(Some(kind))
     }

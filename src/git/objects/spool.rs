@@ -204,7 +204,12 @@ impl Spool {
 
     /// Writes everything to a new, synced file.
     pub fn save(&self, path: &Path) -> Result {
-        let save = || -> Result {
+        self.write_to(path)?.sync_all().context(|| format!("cannot write '{}'", path.display()))
+    }
+
+    /// As [`Self::save`], for a caller that syncs the file itself.
+    pub fn write_to(&self, path: &Path) -> Result<File> {
+        let save = || -> Result<File> {
             fault::step()?;
             let mut out = BufWriter::new(File::create(path)?);
             out.write_all(MAGIC.as_bytes())?;
@@ -215,8 +220,7 @@ impl Spool {
                 writeln!(out, "{id} {kind} {size} {purpose} {length}")?;
                 io::copy(&mut data, &mut out)?;
             }
-            out.flush()?;
-            Ok(out.get_ref().sync_all()?)
+            Ok(out.into_inner().map_err(io::IntoInnerError::into_error)?)
         };
         save().context(|| format!("cannot write '{}'", path.display()))
     }

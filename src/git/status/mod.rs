@@ -17,7 +17,7 @@ mod writer;
 use std::io::Write;
 
 pub use collect::{Item, Status};
-pub use dirty_paths::{DirtyPaths, Inquiry, WATCHER};
+pub use dirty_paths::{DirtyPaths, Inquiry, WATCHER, narrow};
 pub use options::{Committing, Format, Ignored, OPTIONS, Options, Untracked};
 pub use progress::{Concluding, Progress};
 pub use submodules::summary as submodule_summary;

@@ -3,7 +3,7 @@
 //! It watches the folders that hold something tracked, and reads only names and stat data. So it knows nothing of
 //! ignore rules, and an untracked or ignored folder costs it one path. No plan or approval ever consults it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::sync::Arc;
 
@@ -16,9 +16,10 @@ use crate::git::fence::fold;
 use crate::git::index::{self, Entry, Index, Stat};
 use crate::git::pathspec::Pathspec;
 use crate::git::submodule::Ignore;
+use crate::git::worktree::MEMO_FROM_FOLDERS;
 use crate::git::{Mode, ObjectId, Repo, diff};
 use crate::sys::notify::{Events, Notifier, Watch};
-use crate::sys::{FileKind, Folder, Meta, parallel, split_path};
+use crate::sys::{Cursor, FileKind, Folder, Memo, Meta, parallel, split_path};
 
 /// A list that is longer than this, plus a share of the index, takes more time than a scan.
 const SHORT: usize = 1000;
@@ -40,6 +41,8 @@ pub struct Watches {
     notifier: Option<Notifier>,
     /// For a snapshot: those of a plain file. Any other permissions make a path a suspect too.
     permissions: Option<u32>,
+    /// Only a scan remembers any.
+    listings: Memo,
     root: Folder,
     top: Meta,
     index: Arc<Index>,
@@ -143,7 +146,9 @@ impl Watcher {
     /// As [`Self::suspects`], by looking at every tracked path.
     pub fn scan(repo: &Repo, index: Arc<Index>, permissions: u32) -> Result<BTreeSet<BString>> {
         let mut watches = Watches::new(repo, index, None, Some(permissions))?;
+        watches.listings = Memo::load(repo.call.cache.as_deref(), "scanned", repo.location.top());
         watches.examine(repo, &BTreeSet::from([BString::default()]))?;
+        watches.listings.store(MEMO_FROM_FOLDERS);
         Ok(watches.suspects)
     }
 }
@@ -152,8 +157,8 @@ impl Watches {
     fn new(repo: &Repo, index: Arc<Index>, notifier: Option<Notifier>, permissions: Option<u32>) -> Result<Self> {
         let root = repo.worktree()?.clone();
         let top = Meta::of(&root)?;
-        let (by_folder, by_watch, suspects) = Default::default();
-        Ok(Self { notifier, permissions, root, top, index, by_folder, by_watch, suspects, staged: None, folded: None })
+        let (listings, by_folder, by_watch, suspects, staged, folded) = Default::default();
+        Ok(Self { notifier, permissions, listings, root, top, index, by_folder, by_watch, suspects, staged, folded })
     }
 
     /// Takes the events and the index as it is now, and gives the paths to examine. None is below another.
@@ -258,11 +263,11 @@ impl Watches {
             }
             Err(error) => return Err(error.into()),
         }
-        let Ok(names) = handle.list() else {
+        let Ok(Some(names)) = self.listings.listing(&mut Cursor::new(&handle), b"") else {
             findings.push(unreadable);
             return Ok(());
         };
-        let (mut rest, mut tracked) = (self.index.starting_with(folder), HashSet::new());
+        let (mut rest, mut tracked) = (self.index.starting_with(folder), Vec::new());
         while let Some(first) = rest.first() {
             let slash = first.path[folder.len()..].find_byte(b'/').map(|slash| folder.len() + slash);
             let (path, count) = match slash {
@@ -273,10 +278,12 @@ impl Watches {
             };
             let (name, stages) = (&path[folder.len()..], slash.map_or(&rest[..count], |_| self.index.stages(path)));
             findings.extend(self.judge(repo, path, stages, slash.is_some(), || handle.meta(name)));
-            tracked.insert(name);
+            tracked.push(name);
             rest = &rest[count..];
         }
-        let strangers = names.iter().filter(|(name, _)| !tracked.contains(name.as_slice()));
+        // The index sorts a folder as if its name ended in a slash.
+        tracked.sort_unstable();
+        let strangers = names.iter().filter(|(name, _)| tracked.binary_search(name).is_err());
         findings.extend(strangers.map(|(name, _)| Finding::Suspect(cat!(folder, name))));
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::io;
 
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
-    SeccompRule,
+    SeccompRule, sock_filter,
 };
 
 use crate::base::Result;
@@ -69,6 +69,14 @@ const OWN: &[i64] = calls! {
 #[cfg(not(target_arch = "x86_64"))]
 const OWN: &[i64] = &[71, 84, 163, 164, 223];
 
+/// The kernel's `AUDIT_ARCH_…`: the ELF machine, with the bits for 64-bit and little-endian.
+const ARCHITECTURE: u32 = 0xc000_0000
+    | match () {
+        () if cfg!(target_arch = "x86_64") => libc::EM_X86_64,
+        () if cfg!(target_arch = "aarch64") => libc::EM_AARCH64,
+        () => libc::EM_RISCV,
+    } as u32;
+
 const NAMESPACES: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS
     | libc::CLONE_NEWPID
@@ -93,10 +101,34 @@ impl Filter {
 /// whose flags a filter can't see, and from io_uring, which would go round this list.
 fn allowing(rules: Result<Rules, BackendError>) -> Result<Filter> {
     let compile = || {
+        let (plain, conditional): (Rules, Rules) = rules?.into_iter().partition(|(_, tests)| tests.is_empty());
         let refuse = SeccompAction::Errno(libc::ENOSYS as u32);
-        SeccompFilter::new(rules?, refuse, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?.try_into()
+        let rest = SeccompFilter::new(conditional, refuse, SeccompAction::Allow, std::env::consts::ARCH.try_into()?)?;
+        Ok([allowing_ranges(&Vec::from_iter(plain.into_keys())), rest.try_into()?].concat())
     };
     compile().map(Filter).map_err(|why: BackendError| fatal!("cannot make a seccomp filter: {why}"))
+}
+
+/// The start of a program, which allows the sorted `calls` and leaves any other to what follows. seccompiler spends five
+/// instructions on each call, and the kernel then takes a millisecond to load a filter.
+fn allowing_ranges(calls: &[i64]) -> BpfProgram {
+    use libc::{BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JGT, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
+
+    // A jump skips so many instructions.
+    let step = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, jt, jf, k };
+    let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
+    let mut ranges = vec![load(std::mem::offset_of!(libc::seccomp_data, nr))];
+    for range in calls.chunk_by(|one, next| one + 1 == *next) {
+        ranges.push(step(BPF_JMP | BPF_JGE, range[0] as u32, 0, 2));
+        ranges.push(step(BPF_JMP | BPF_JGT, range[range.len() - 1] as u32, 1, 0));
+        ranges.push(step(BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0));
+    }
+    let start = [
+        load(std::mem::offset_of!(libc::seccomp_data, arch)),
+        step(BPF_JMP | BPF_JEQ, ARCHITECTURE, 1, 0),
+        step(BPF_JMP | BPF_JA, ranges.len() as u32, 0, 0),
+    ];
+    start.into_iter().chain(ranges).collect()
 }
 
 fn unconditional(groups: &[&[i64]]) -> Rules {
@@ -179,4 +211,39 @@ pub fn for_worker() -> Result<Filter> {
         Ok(rules)
     };
     allowing(rules())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_allow_exactly_the_listed_calls_of_this_architecture() {
+        let listed = Vec::from_iter(unconditional(&[FILES, MEMORY, EVENTS, OWN]).into_keys());
+        let program = allowing_ranges(&listed);
+        let allows = |call: u32, architecture: u32| {
+            let (mut at, mut value) = (0, 0);
+            while let Some(sock_filter { code, jt, jf, k }) = program.get(at).cloned() {
+                let branch = |holds: bool| usize::from(if holds { jt } else { jf });
+                at += 1 + match code {
+                    0x20 => {
+                        value = [call, architecture][k as usize / 4];
+                        0
+                    }
+                    0x05 => k as usize,
+                    0x15 => branch(value == k),
+                    0x25 => branch(value > k),
+                    0x35 => branch(value >= k),
+                    _ => return (code, k) == (0x06, libc::SECCOMP_RET_ALLOW),
+                };
+            }
+            assert_eq!(at, program.len(), "it jumps into the middle of what follows");
+            false
+        };
+        // With that bit, a call is one of x32's.
+        for call in (0..1024).flat_map(|call| [call, call | 1 << 30]) {
+            assert_eq!(allows(call, ARCHITECTURE), listed.contains(&call.into()), "{call}");
+            assert!(!allows(call, 0x4000_0003), "{call}");
+        }
+    }
 }

@@ -159,5 +159,8 @@ pub fn note(store: &RepoStore, Proposal { cell, call, plan, .. }: &Proposal) -> 
     let before = read(store, &plan.location)?;
     let mut after = before.clone();
     after.note(cell, &call.call, plan);
-    if after == before { Ok(()) } else { durable::write_json(&path(store, &plan.location), &after) }
+    if after == before {
+        return Ok(());
+    }
+    durable::write_under_lock(&path(store, &plan.location), &durable::to_json(&after)?)
 }

@@ -107,7 +107,7 @@ fn remember<'a>(
     location: &Location,
     values: impl IntoIterator<Item = (&'a Bytes, &'a Bytes)>,
 ) -> Result {
-    durable::write_json(&seen_path(store, location), &Seen { refs: Vec::from_iter(values) })
+    durable::write_under_lock(&seen_path(store, location), &durable::to_json(&Seen { refs: Vec::from_iter(values) })?)
 }
 
 pub fn notice(locked: &mut LockedStore, call: &Invocation, location: &Location, mode: Mode) -> Result {

@@ -19,12 +19,12 @@ use crate::git::objects::{Kind, Purpose};
 use crate::git::pathspec::Pathspec;
 use crate::git::plan::Id;
 use crate::git::repo::refs::is_per_worktree;
-use crate::git::repo::{Area, Location};
+use crate::git::repo::{Area, Location, Target};
 use crate::git::status::Watcher;
 use crate::git::submodule::Ignore;
 use crate::git::worktree::Hashing;
 use crate::git::{Invocation, ObjectId, Repo, diff};
-use crate::sys::{self, Home};
+use crate::sys::{self, Home, parallel};
 
 pub const CONFIG: &str = "config";
 pub const STASH_LIST: &str = "logs/refs/stash";
@@ -168,7 +168,9 @@ impl Camera {
         let (room, elsewhere) = (self.room(occasion), self.elsewhere(&record.repositories[at]));
         let log_length = log_length(&self.run.store.home, &repo.location);
         let (memory, tree) = (&mut self.memories[at], repo.head_tree()?);
-        let (index, staged) = memory.staged(repo, tree)?;
+        // Reading the index leaves a core idle.
+        let (staged, refs) = parallel::both(|| memory.staged(repo, tree), || repo.refs(b"refs/"));
+        let ((index, staged), refs) = (staged?, refs?);
         // A cell can change a file with no event for it, so only the snapshots in between rely on the watcher.
         let suspects = match occasion {
             Occasion::Change => memory.watcher.suspects(repo, index.clone(), record.permissions)?,
@@ -185,7 +187,7 @@ impl Camera {
             Scan::new(repo, &index, &orders, content)?.run(suspects, staged.entries.iter().map(|(path, _)| path))?;
         memory.count_deleted(&scanned, &index, taken);
 
-        let git = git_state(repo, &record.repositories[..at], &record.repositories, content)?;
+        let git = git_state(repo, refs, &record.repositories[..at], &record.repositories, content)?;
         memory.rescue(repo, &git, &staged, content, room)?;
         let (files, ignored) = (list(scanned.files), list(scanned.ignored));
         if occasion == Occasion::Start {
@@ -305,10 +307,15 @@ fn compare_with_tree(repo: &Repo, index: &Index, tree: ObjectId) -> Result<Stage
 }
 
 /// What linked worktrees share goes with the first of them. `before` are the run's repositories before this one.
-fn git_state(repo: &Repo, before: &[Watched], all: &[Watched], content: &mut ContentStore) -> Result<GitState> {
+fn git_state(
+    repo: &Repo,
+    mut refs: BTreeMap<BString, Target>,
+    before: &[Watched],
+    all: &[Watched],
+    content: &mut ContentStore,
+) -> Result<GitState> {
     let location = &repo.location;
     let has_shared = before.iter().all(|other| other.location.common_dir != location.common_dir);
-    let mut refs = repo.refs(b"refs/")?;
     refs.retain(|name, _| has_shared || is_per_worktree(name));
     refs.extend(repo.read_ref(b"HEAD")?.map(|head| ("HEAD".into(), head)));
 

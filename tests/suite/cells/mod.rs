@@ -22,6 +22,8 @@ pub mod rig;
 mod self_test;
 mod sharing;
 mod tasks;
+#[cfg(target_os = "linux")]
+mod warm;
 mod work;
 mod worker;
 mod worktrees;

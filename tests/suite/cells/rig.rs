@@ -54,9 +54,10 @@ impl Rig {
             scratch.real(&format!("chown -hR {NOBODY}:{NOBODY} ..")).success();
         }
         // Real files, so that they run for any user and inside a cell too.
+        let call = env!("CARGO_BIN_EXE_ztac-call");
         let install = format!(
             "cd ../bin && for name in ztac git; do from=$(readlink $name); rm $name; ln \"$from\" . || cp \"$from\" .; done \
-             && ln -s ztac-git git && cp '{}'/*.py . && chmod a+r *.py",
+             && ln -s ztac-git git && {{ ln '{call}' . || cp '{call}' .; }} && cp '{}'/*.py . && chmod a+r *.py",
             project("fixtures/cells").display()
         );
         scratch.real(&install).success();

@@ -38,7 +38,7 @@ fn lasting(real: PathBuf) -> PathBuf {
 
 impl Installation {
     pub fn find() -> Result<Self> {
-        let Programs { ztac, git } = Programs::find()?;
+        let Programs { ztac, git, .. } = Programs::find()?;
         Ok(Self { ztac: plain(&lasting(ztac))?, folder: plain(&gateway_folder(&Home::locate()?))?, git: lasting(git) })
     }
 

@@ -13,7 +13,7 @@ use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
 use crate::git::repo::{COPY_OF, real_path};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, status};
 
 pub const VERB: Verb = Verb {
     name: "diff",
@@ -63,6 +63,13 @@ fn compare(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     repo.objects.provide(tips.iter().map(|tip| tip.id))?;
     let is_blob = |tip: &Tip| matches!(repo.objects.peel(tip.id, Some(Kind::Blob)), Ok(Some(_)));
     let (cached, merge_base) = (args.flag("cached"), args.flag("merge-base"));
+    let is_from_head = match tips.as_slice() {
+        [] => true,
+        [only] => !only.hidden && repo.ref_id("HEAD").is_ok_and(|head| head == Some(only.id)),
+        _ => false,
+    };
+    let may_narrow = is_from_head && !merge_base && paths.is_empty() && options.relative.is_empty();
+    let paths = if may_narrow { status::narrow(repo, &options)?.unwrap_or(paths) } else { paths };
     match tips.as_slice() {
         [] if cached => diff_index::compare(repo, args, repo.head_tree()?, &paths, options, out),
         [] if !merge_base => diff_files::compare(repo, args, &paths, options, out),

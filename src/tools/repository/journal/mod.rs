@@ -26,7 +26,7 @@ use crate::git::index::Index;
 use crate::git::objects::Spool;
 use crate::git::plan::{Plan, needs};
 use crate::git::repo::Location;
-use crate::sys::{FolderId, durable, signals};
+use crate::sys::{FolderId, durable, parallel, signals};
 
 /// What the plan displaces has this name until it is whole.
 const SAVING: &str = "saving";
@@ -129,8 +129,12 @@ impl<'a> Journal<'a> {
     /// They are noted first, so that the next command can release them after a crash.
     fn take(&self, locks: &Locks) -> Result {
         let journal = self.folder();
-        durable::make_folder(&journal)?;
-        durable::write_json(&journal.join(LOCKS), locks)?;
+        if journal.is_dir() {
+            durable::write_json(&journal.join(LOCKS), locks)?;
+        } else {
+            // None is held yet, so it does no harm if a crash tears the note.
+            durable::start_folder(&journal.join(LOCKS), &durable::to_json(locks)?)?;
+        }
         locks.take()
     }
 
@@ -173,13 +177,20 @@ impl<'a> Journal<'a> {
             }
             Checked::Lacks(id) => return Err(needs::missing(id)),
         };
-        saved.save(&journal.join(SAVING))?;
-        // Writing the intent syncs the folder.
-        std::fs::rename(journal.join(SAVING), journal.join(SAVED))?;
+        let saving = saved.write_to(&journal.join(SAVING))?;
         locks.take_new_folders()?;
         let folders = identify_folders(applier.plan)?;
         let entry = Entry { intent: intent.clone(), log_lengths, record: self.locked.log.records() + 1, folders };
-        durable::write_json(&journal.join(INTENT), &entry)?;
+        let text = durable::to_json(&entry)?;
+        let write = || {
+            let staged = durable::Staged::new(&journal.join(INTENT), &text)?;
+            let (content, intent) = parallel::both(|| saving.sync_all(), || staged.sync());
+            content.and(intent)?;
+            std::fs::rename(journal.join(SAVING), journal.join(SAVED))?;
+            staged.put_in_place()?;
+            durable::sync_folder(&journal)
+        };
+        write().context(|| format!("cannot write '{}'", journal.join(INTENT).display()))?;
         Ok(Preparation::Ready(Box::new(entry)))
     }
 

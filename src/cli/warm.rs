@@ -1,0 +1,28 @@
+//! The commands that a cell's warm process runs for `ztac-call`. None of them starts a program.
+
+use std::ffi::OsString;
+
+use super::{finish, git, ztac};
+use crate::base::Result;
+use crate::cell::warm::{self, Outcome, Program};
+
+pub fn serve(listener: i32) -> Result<u8> {
+    let commands = ztac::warm_commands();
+    warm::serve(listener, |words| run(words, commands)).map(|()| 0)
+}
+
+fn run(words: &[OsString], commands: clap::Command) -> Outcome {
+    let mut unfinished = None;
+    let status = finish(|out| {
+        let outcome = match Program::called(words) {
+            Program::Git => git::run_warm(words, out)?,
+            Program::Ztac => ztac::run_warm(commands, words, out)?,
+        };
+        if let Outcome::Done(status) = outcome {
+            return Ok(status);
+        }
+        unfinished = Some(outcome);
+        Ok(0)
+    });
+    unfinished.unwrap_or(Outcome::Done(status))
+}
