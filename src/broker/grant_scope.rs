@@ -122,7 +122,7 @@ fn peril(effect: &Effect, sending: Option<&Sending>) -> Option<&'static str> {
         (effect.other_cell, "it enters another cell's work"),
         (effect.may_repeat, "it may have been done already"),
         (effect.kind == Kind::ForgeOther, "the broker can't tell all that it does"),
-        (effect.mcp.as_ref().is_some_and(|usage| usage.declassifies), "it declassifies data"),
+        (effect.declassifies, "it declassifies data"),
         (effect.kind == Kind::McpPin, "it accepts a tool's definition"),
         (effect.program, "it names a program"),
         (is_push && (effect.rewrites || effect.discards), "it forces or deletes a remote's ref"),

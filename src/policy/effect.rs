@@ -97,6 +97,8 @@ pub struct Effect {
     pub other_cell: bool,
     /// The same call was sent before, and no answer came.
     pub may_repeat: bool,
+    /// It sends labelled data where the label doesn't allow.
+    pub declassifies: bool,
     /// What the other fields don't say, for people.
     pub detail: Option<String>,
     /// Bytes that undo has to save for the whole plan.
@@ -124,6 +126,7 @@ impl Effect {
             protected_path: false,
             other_cell: false,
             may_repeat: false,
+            declassifies: false,
             detail: None,
             displaces: 0,
             size: 0,

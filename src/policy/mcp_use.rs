@@ -13,21 +13,11 @@ pub struct McpUse {
     pub arguments: Arc<Value>,
     /// It may do what the broker can neither see nor undo.
     pub changes: bool,
-    /// It sends labelled data where the label doesn't allow.
-    pub declassifies: bool,
     /// The tool is new, or no longer as it was pinned.
     pub redefines: bool,
 }
 
 impl McpUse {
-    /// The rule and the reason, if only a person can let it pass.
-    pub fn needs_person(&self) -> Option<(&'static str, &'static str)> {
-        if self.declassifies {
-            return Some(("declassify", "it sends labelled data where the label doesn't allow"));
-        }
-        self.redefines.then_some(("tool-changed", "the server's tools are not as they were pinned"))
-    }
-
     /// Each value of an argument, as text. Dots in `name` lead into objects, and a list stands for its items.
     pub(super) fn values_of(&self, name: &str) -> Vec<String> {
         let mut values = Vec::new();

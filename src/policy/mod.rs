@@ -322,6 +322,23 @@ impl Policy {
         self.rules.len() + self.tightening.len()
     }
 
+    /// The operator's labels come first, so a repository's copy of one can't give its data another home.
+    pub fn label_definition(&self, label: &Confinement) -> Option<&Label> {
+        self.labels.iter().find(|known| known.confinement == *label)
+    }
+
+    /// Whether what is read from `place` gets `label`. `top` is the worktree.
+    pub fn is_home(&self, label: &Confinement, place: &Place, top: &Path) -> bool {
+        self.label_definition(label).is_some_and(|known| known.marks(place, top))
+    }
+
+    /// A cell writes its worktree with any program, so no label bars that.
+    pub fn lets_reach(&self, label: &Confinement, sink: &Place, top: &Path) -> bool {
+        label.permits(sink)
+            || self.is_home(label, sink, top)
+            || matches!(sink, Place::Path(path) if path.starts_with(top))
+    }
+
     /// The verdict on one effect. Each of its paths is judged alone, and the strictest result stands.
     pub fn verdict(&self, cell: &str, effect: &Effect) -> Verdict {
         let inherited = self.ancestors.iter().map(|ancestor| self.verdict_as(ancestor, effect));
@@ -382,10 +399,11 @@ impl Policy {
         };
         let ask =
             |rule: &str, reason: &str| Verdict { decision: Decision::Ask, rule: rule.into(), reason: reason.into() };
-        if decision != Decision::Deny
-            && let Some((rule, reason)) = effect.mcp.as_ref().and_then(McpUse::needs_person)
-        {
-            return ask(rule, reason);
+        if decision != Decision::Deny && effect.declassifies {
+            return ask("declassify", "it sends labelled data where the label doesn't allow");
+        }
+        if decision != Decision::Deny && effect.mcp.as_ref().is_some_and(|usage| usage.redefines) {
+            return ask("tool-changed", "the server's tools are not as they were pinned");
         }
         if decision == Decision::Allow && !undoable && !meant(|rule| rule.undoable == Some(false)) {
             return ask(

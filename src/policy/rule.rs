@@ -64,9 +64,10 @@ impl Rule {
     fn is_about(&self, effect: &Effect) -> bool {
         match (&self.kind, effect.kind) {
             _ if self.names_mcp() && effect.mcp.is_none() => false,
+            _ if self.declassifies.is_some() && effect.mcp.is_none() && !effect.declassifies => false,
             (Some(kinds), kind) => kinds.0.contains(&kind),
             (None, Kind::McpPin) => false,
-            (None, _) if self.names_mcp() => true,
+            (None, _) if self.names_mcp() || self.declassifies.is_some() => true,
             (None, Kind::McpCall) => effect.secret || effect.mcp.as_ref().is_some_and(|usage| usage.changes),
             (None, Kind::Network | Kind::ForgeRead) => self.host.is_some(),
             (None, Kind::ForgeOther) => self.decision == Decision::Deny,
@@ -123,13 +124,14 @@ impl Rule {
             && is(self.undoable, undoable)
             && is(self.protected_path, effect.protected_path)
             && is(self.other_cell, effect.other_cell)
+            && is(self.declassifies, effect.declassifies)
             && self.larger_than.is_none_or(|limit| effect.size > limit)
             && names(&self.reference, effect.reference.as_ref())
             && names(&self.key, effect.key.as_ref())
     }
 
     fn names_mcp(&self) -> bool {
-        self.server.is_some() || self.tool.is_some() || self.argument.is_some() || self.declassifies.is_some()
+        self.server.is_some() || self.tool.is_some() || self.argument.is_some()
     }
 
     /// A rule allows a list only if each item matches, and stops it if any does.
@@ -142,7 +144,6 @@ impl Rule {
         names(&self.server, Some(&usage.server.as_str().into()))
             && names(&self.tool, usage.tool.as_deref().map(BString::from).as_ref())
             && self.argument.iter().flatten().all(has_argument)
-            && self.declassifies.is_none_or(|wanted| wanted == usage.declassifies)
     }
 
     fn reads_requests(&self) -> bool {

@@ -9,7 +9,9 @@ use serde_json::Value;
 use super::roots::{Found, Roots, check_size};
 use crate::approval::Authorized;
 use crate::base::{Bytes, Digest, Result};
-use crate::broker::{Assessment, CallContext, Caller, Comparison, Executed, Execution, Folders, Intent, Job, Tool};
+use crate::broker::{
+    Assessment, CallContext, Caller, Comparison, Executed, Execution, Folders, Intent, Job, Taint, Tool,
+};
 use crate::git::objects::Spool;
 use crate::git::operation::Operation;
 use crate::git::plan::{Changes, FileChange, Planned, Proposed};
@@ -17,7 +19,7 @@ use crate::git::repo::Content;
 use crate::git::worktree::Hashing;
 use crate::git::{Mode, Repo, assess};
 use crate::model::Reply;
-use crate::policy::{Effect, Kind};
+use crate::policy::{Effect, Kind, Place};
 use crate::sys::FileKind;
 use crate::tools::made_from::MadeFrom;
 use crate::tools::repository::RepoPlan;
@@ -84,7 +86,16 @@ impl Tool for Editor {
             return Err(failed!("this partial clone lacks an object that the edit is judged by")
                 .hint("run `git diff HEAD`, which fetches it, and try again"));
         };
-        let effect = found.effect(Kind::FileWrite, call.content.as_ref().map_or(0, |content| content.len()));
+        let mut effect = found.effect(Kind::FileWrite, call.content.as_ref().map_or(0, |content| content.len()));
+        let sink = Place::Path(found.whole.clone());
+        for label in Taint::of(&job.store.home, job.cell).labels()? {
+            if call.content.is_some() && !job.policy.lets_reach(&label, &sink, job.context.location.top()) {
+                let note =
+                    format!("DECLASSIFIES: data labelled '{}' may reach '{}'", label.label, found.whole.display());
+                prepared.plan.review.notes.push(note.into());
+                effect.declassifies = true;
+            }
+        }
         prepared.plan.review.effects = vec![effect.describe().into()];
         prepared.plan.review.lost_files.clear();
         prepared.effects = vec![Effect { displaces: prepared.plan.displaced.bytes, ..effect }];

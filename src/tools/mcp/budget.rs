@@ -77,11 +77,12 @@ impl Budgeter<'_> {
 
         let mut released = Vec::new();
         for label in &labels {
-            let barred = sinks.iter().filter(|sink| !self.permits(label, sink));
+            let barred = sinks.iter().filter(|sink| !self.policy.lets_reach(label, sink, self.top));
             released.extend(barred.map(|sink| (label.clone(), sink.clone())));
         }
         // What a handle leaves in an unlabelled place, the caller could read back from there.
-        let can_be_read_back = |label: &&Confinement| sinks.iter().any(|sink| !self.is_home(label, sink));
+        let can_be_read_back =
+            |label: &&Confinement| sinks.iter().any(|sink| !self.policy.is_home(label, sink, self.top));
         let for_caller = labels.iter().filter(|label| !as_handle || can_be_read_back(label)).cloned().collect();
         let mut view = self.view(&labels, &released);
         if as_handle && !flow.acts {
@@ -101,23 +102,6 @@ impl Budgeter<'_> {
         !all.is_empty() && all.iter().all(|folder| label.marks(&Place::Path(folder.clone()), self.top))
     }
 
-    /// The operator's labels come first, so a repository's copy of one can't give its data another home.
-    fn definition(&self, label: &Confinement) -> Option<&Label> {
-        self.policy.labels.iter().find(|known| known.confinement == *label)
-    }
-
-    /// Whether what is read from `place` gets `label`.
-    fn is_home(&self, label: &Confinement, place: &Place) -> bool {
-        self.definition(label).is_some_and(|known| known.marks(place, self.top))
-    }
-
-    /// A cell writes its worktree with any program, so no label bars that.
-    fn permits(&self, label: &Confinement, sink: &Place) -> bool {
-        label.permits(sink)
-            || self.is_home(label, sink)
-            || matches!(sink, Place::Path(path) if path.starts_with(self.top))
-    }
-
     fn view(&self, labels: &[Confinement], released: &[(Confinement, Place)]) -> View {
         let mut view = View::default();
         let unread = self.policy.labels.iter().filter(|label| !labels.contains(&label.confinement));
@@ -132,7 +116,8 @@ impl Budgeter<'_> {
         }
 
         let mut inner: Vec<&Path> = labels.iter().flat_map(Confinement::folders).collect();
-        inner.extend(labels.iter().filter_map(|label| self.definition(label)).flat_map(Label::whole_paths));
+        inner
+            .extend(labels.iter().filter_map(|label| self.policy.label_definition(label)).flat_map(Label::whole_paths));
         for (_, sink) in released {
             if let Place::Path(path) = sink {
                 inner.push(folder_for(path));
@@ -146,7 +131,7 @@ impl Budgeter<'_> {
                 Place::Tool { .. } => own == label,
                 Place::Host(_) => false,
             };
-            self.permits(label, &Place::Path(folder.to_owned())) || released.iter().any(is_released)
+            self.policy.lets_reach(label, &Place::Path(folder.to_owned()), self.top) || released.iter().any(is_released)
         };
         let candidates = granted.iter().map(PathBuf::as_path).chain(inner);
         view.writable

@@ -158,14 +158,16 @@ impl Tool for CallTool {
             arguments: cleared.arguments.clone(),
             // Snapshots cover the worktree, and nothing covers a server's other writes.
             changes: flow.acts || flow.writes.iter().any(|path| !path.starts_with(top)),
-            declassifies: !cleared.budget.released.is_empty(),
             redefines: false,
         };
         let mut notes = warnings(&cleared.budget, is_described);
         let subject = Digest::of(json!([call.server, call.tool, call.as_handle, notes, sent]).to_string());
         let mut spelled = Vec::new();
         spell_out("arguments", &cleared.arguments, &mut spelled);
-        let effects = effects_of(usage, &flow, is_described, top, &spelled.join("\n"))?;
+        let mut effects = effects_of(usage, &flow, is_described, top, &spelled.join("\n"))?;
+        for effect in &mut effects {
+            effect.declassifies = !cleared.budget.released.is_empty();
+        }
         notes.extend(spelled);
         let mut shown = Disclosure::new(subject, notes.into_iter().map(Bytes::from).collect());
         shown.effects = effects.iter().map(|effect| effect.describe().into()).collect();

@@ -34,6 +34,23 @@ fn reading_a_labelled_file_closes_the_servers_that_its_data_may_not_reach() {
 }
 
 #[test]
+fn writing_a_file_where_a_label_does_not_reach_asks_under_any_policy() {
+    let rig = Rig::new("allow-all", false);
+    let write = |path: &str| format!("echo new | ZTAC_WAIT=0 ztac file write {path} 2>/dev/null; echo $?;");
+    let script = [write("$ROOT/out/before"), format!("{READ};"), write("$ROOT/out/a"), write("own")].concat();
+    let options = labelled(&rig, &[], "");
+    assert_eq!(rig.cell(&options, &script).success(), "0\n75\n0");
+    let shown = rig.outside(&format!("ztac show {}; cat ../out/a", rig.pending("one"))).success();
+    assert!(shown.contains("DECLASSIFIES: data labelled 'manuals'") && shown.ends_with("old"), "{shown}");
+
+    let script = format!("{READ}; {}", write("$ROOT/out/b"));
+    let denying =
+        "[[label]]\nname = 'm'\npath = '$ROOT/docs'\nreach = []\n[[rule]]\ndecision = 'deny'\ndeclassifies = true\n";
+    assert_eq!(rig.cell(&granted(&rig, denying), &(write("$ROOT/out/c") + &script)).success(), "0\n77");
+    assert_eq!(rig.cell(&labelled(&rig, &[], "'$ROOT/out'"), &script).success(), "0");
+}
+
+#[test]
 fn a_connection_that_is_open_already_carries_nothing_after_the_read() {
     let (rig, web) = (Rig::new("review", false), Web::start());
     let script = format!(
