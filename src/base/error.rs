@@ -20,8 +20,13 @@ pub mod status {
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
+/// It is boxed, since nearly every function returns one, and each `?` then has less to move.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Error {
+#[serde(transparent)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Details {
     status: u8,
     label: Label,
     message: String,
@@ -47,7 +52,7 @@ impl Display for Label {
 
 impl Error {
     fn new(status: u8, label: Label, message: impl Into<String>) -> Self {
-        Self { status, label, message: message.into(), hint: None }
+        Self(Box::new(Details { status, label, message: message.into(), hint: None }))
     }
 
     pub fn fatal(message: impl Into<String>) -> Self {
@@ -89,40 +94,46 @@ impl Error {
             .find(|label| report.starts_with(&format!("{label}: ")))
             .unwrap_or(Label::Fatal);
         let mut parts = report.strip_prefix(&format!("{label}: ")).unwrap_or(report).trim_end().split("\nhint: ");
-        let error = Self::new(status, label, parts.next().unwrap_or_default());
-        Self { hint: parts.map(String::from).reduce(|all, next| all + "\n" + &next), ..error }
+        let mut error = Self::new(status, label, parts.next().unwrap_or_default());
+        error.0.hint = parts.map(String::from).reduce(|all, next| all + "\n" + &next);
+        error
     }
 
     /// Adds what to do next.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
-        self.hint = Some(hint.into());
+        self.0.hint = Some(hint.into());
         self
     }
 
     /// For the places where Git's exit status is unusual.
     pub fn with_status(mut self, status: u8) -> Self {
-        self.status = status;
+        self.0.status = status;
+        self
+    }
+
+    fn while_doing(mut self, doing: &dyn Display) -> Self {
+        self.0.message = format!("{doing}: {}", self.0.message);
         self
     }
 
     pub fn status(&self) -> u8 {
-        self.status
+        self.0.status
     }
 
     pub fn advice(&self) -> Option<String> {
-        self.hint.clone()
+        self.0.hint.clone()
     }
 
     /// The lines for standard error, safe for a terminal.
     pub fn report(&self) -> String {
-        if self.status == status::CLOSED_PIPE || self.message.is_empty() {
+        if self.0.status == status::CLOSED_PIPE || self.0.message.is_empty() {
             return String::new();
         }
-        let mut report = match self.label {
-            Label::None => format!("{}\n", text::block(&self.message)),
-            label => format!("{label}: {}\n", text::block(&self.message)),
+        let mut report = match self.0.label {
+            Label::None => format!("{}\n", text::block(&self.0.message)),
+            label => format!("{label}: {}\n", text::block(&self.0.message)),
         };
-        for line in self.hint.iter().flat_map(|hint| hint.lines()) {
+        for line in self.0.hint.iter().flat_map(|hint| hint.lines()) {
             report += &format!("hint: {}\n", text::line(line));
         }
         report
@@ -131,7 +142,7 @@ impl Error {
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.0.message)
     }
 }
 
@@ -160,8 +171,8 @@ impl From<rustix::io::Errno> for Error {
     }
 }
 
-impl From<gix::Error> for Error {
-    fn from(error: gix::Error) -> Self {
+impl From<gix_error::Error> for Error {
+    fn from(error: gix_error::Error) -> Self {
         let mut causes: Vec<String> = error.iter_errors().map(ToString::to_string).collect();
         causes.dedup();
         Self::fatal(causes.join(": "))
@@ -187,10 +198,6 @@ pub trait Context<T> {
 
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn context<D: Display>(self, doing: impl FnOnce() -> D) -> Result<T> {
-        self.map_err(|error| {
-            let mut error = error.into();
-            error.message = format!("{}: {}", doing(), error.message);
-            error
-        })
+        self.map_err(|error| error.into().while_doing(&doing()))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
-use gix::diff::blob::{Algorithm, InternedInput, diff_with_slider_heuristics};
+use gix_diff::blob::{Algorithm, InternedInput, diff_with_slider_heuristics};
 
 use super::agents;
 use super::isolated::{Isolation, open_at};

@@ -1,7 +1,7 @@
 //! Who is acting, and when.
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::date::Time;
+use gix_date::Time;
 
 use super::Invocation;
 use super::date::{self, Clock};
@@ -26,7 +26,7 @@ impl Signature {
         let (name, rest) = line.split_once_str("<").unwrap_or((line, b""));
         let email = rest.split_once_str(">").map_or(rest, |(email, _)| email);
         let time =
-            rest.rsplit_once_str(">").and_then(|(_, time)| gix::date::parse_header(time.trim_ascii().to_str().ok()?));
+            rest.rsplit_once_str(">").and_then(|(_, time)| gix_date::parse_header(time.trim_ascii().to_str().ok()?));
         Self { name: name.trim_ascii_end().into(), email: email.into(), time: time.unwrap_or_default() }
     }
 

@@ -147,12 +147,12 @@ pub fn index_pack(
 }
 
 /// Hashes each object that the index names, and gives the pack's checksum.
-fn verify(pack: &Path, hash: HashKind) -> Result<gix::ObjectId> {
+fn verify(pack: &Path, hash: HashKind) -> Result<gix_hash::ObjectId> {
     let bundle = gix_pack::Bundle::at(pack, hash)?;
     let options = gix_pack::index::verify::integrity::Options {
         verify_mode: gix_pack::index::verify::Mode::HashCrc32,
         ..Default::default()
     };
-    bundle.verify_integrity(&mut gix::progress::Discard, &AtomicBool::new(false), options)?;
+    bundle.verify_integrity(&mut gix_utils::progress::Discard, &AtomicBool::new(false), options)?;
     Ok(bundle.pack.checksum())
 }

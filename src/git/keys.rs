@@ -52,11 +52,11 @@ pub fn is_secret(key: &[u8]) -> bool {
 
 pub fn parse_bool(key: impl AsRef<[u8]>, value: Option<&BStr>) -> Result<bool> {
     let Some(value) = value else { return Ok(true) };
-    let parsed = gix::config::Boolean::try_from(value);
+    let parsed = gix_config_value::Boolean::try_from(value);
     parsed.map(bool::from).map_err(|_| fatal!("bad boolean config value '{value}' for '{}'", key.as_ref().as_bstr()))
 }
 
 pub fn parse_integer(key: impl AsRef<[u8]>, value: &BStr) -> Result<i64> {
-    let parsed = gix::config::Integer::try_from(value).ok().and_then(|number| number.to_decimal());
+    let parsed = gix_config_value::Integer::try_from(value).ok().and_then(|number| number.to_decimal());
     parsed.ok_or_else(|| fatal!("bad numeric config value '{value}' for '{}'", key.as_ref().as_bstr()))
 }

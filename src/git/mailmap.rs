@@ -47,7 +47,7 @@ impl Mailmap {
     }
 
     pub fn add(&mut self, text: &[u8]) {
-        for entry in gix::mailmap::parse_ignore_errors(text) {
+        for entry in gix_mailmap::parse_ignore_errors(text) {
             let key = (entry.old_email().to_ascii_lowercase(), entry.old_name().map(|name| name.to_ascii_lowercase()));
             let proper = self.0.entry(key).or_default();
             proper.name = entry.new_name().map(Into::into).or(proper.name.take());

@@ -65,7 +65,7 @@ pub mod view;
 pub mod worktree;
 pub mod worktrees;
 
-pub use gix::ObjectId;
+pub use gix_hash::ObjectId;
 pub use invocation::Invocation;
 pub use objects::Mode;
 pub use repo::{Repo, reftable, sparse};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use super::identity::{Role, Signature};
 use super::index::{Entry, Index};

@@ -5,8 +5,8 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::glob::wildmatch;
-use gix::pathspec::{Defaults, MagicSignature, SearchMode};
+use gix_glob::wildmatch;
+use gix_pathspec::{Defaults, MagicSignature, SearchMode};
 
 use super::Repo;
 use super::index::{Entry, Index};
@@ -27,7 +27,7 @@ pub struct Item {
     exact: usize,
     pub exclude: bool,
     mode: wildmatch::Mode,
-    attributes: Vec<gix::attrs::Assignment>,
+    attributes: Vec<gix_attributes::Assignment>,
 }
 
 /// With no items, it matches everything.
@@ -107,7 +107,7 @@ impl Item {
             return Err(empty_word());
         }
         let parsed =
-            gix::pathspec::parse(word, defaults).context(|| format!("invalid pathspec '{}'", word.as_bstr()))?;
+            gix_pathspec::parse(word, defaults).context(|| format!("invalid pathspec '{}'", word.as_bstr()))?;
         let has = |magic| parsed.signature.contains(magic);
         let prefix: &[u8] = if has(MagicSignature::TOP) { b"" } else { &repo.prefix };
         let slash = if has(MagicSignature::MUST_BE_DIR) { "/" } else { "" };

@@ -1,7 +1,7 @@
 //! The tables in `hooks-disabled/`: every hook and setting through which Git starts a program.
 
 use bstr::{BStr, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use super::keys::parse_bool;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bstr::{BString, ByteSlice};
-use gix::odb::pack::index::File as PackIndex;
+use gix_pack::index::File as PackIndex;
 
 use crate::base::bytes::as_path;
 use crate::base::{Context, Result};

@@ -4,7 +4,7 @@
 //! a verifier can compare the squash with the very commits that a person signed for.
 
 use bstr::{BString, ByteSlice};
-use gix::date::Time;
+use gix_date::Time;
 
 use crate::base::{Digest, Result};
 use crate::git::identity::Signature;

@@ -1,6 +1,6 @@
 //! The tables in `git-policy/guard/`. They are scanned where they lie, so there is nothing to load.
 
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 use serde::Deserialize;
 use serde::de::value::{Error, StrDeserializer};
 

@@ -83,7 +83,7 @@ pub trait Transport {
 pub fn place_of(url: &[u8]) -> Result<Place> {
     let (url, usual) = match Address::parse(url)? {
         Address::Local(path) => return Ok(Place::Path(real_path(&path))),
-        Address::Http(url) if url.scheme == gix::url::Scheme::Https => (url, 443),
+        Address::Http(url) if url.scheme == gix_url::Scheme::Https => (url, 443),
         Address::Http(url) => (url, 80),
         Address::Ssh(url) => (url, 22),
     };

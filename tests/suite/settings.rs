@@ -9,8 +9,7 @@ fn rows() -> impl Iterator<Item = Vec<&'static str>> {
 }
 
 fn is_listed(name: &str) -> bool {
-    let fits =
-        |pattern: &str| gix::glob::wildmatch(pattern.into(), name.into(), gix::glob::wildmatch::Mode::IGNORE_CASE);
+    let fits = |pattern: &str| gix_glob::wildmatch(pattern.into(), name.into(), gix_glob::wildmatch::Mode::IGNORE_CASE);
     rows().any(|row| row[0].split(' ').any(fits))
 }
 

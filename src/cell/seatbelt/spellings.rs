@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use gix::utils::str::{decompose, precompose};
+use gix_utils::str::{decompose, precompose};
 
 /// Letters that Unicode folds to another, though that one's upper and lower case don't lead back to them.
 const ODD_FOLDS: [(char, char); 3] = [('s', '\u{17f}'), ('k', '\u{212a}'), ('σ', 'ς')];

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, CrcWriter};
-use gix::odb::pack::data::entry::Header;
+use gix_pack::data::entry::Header;
 
 use super::batch::Batch;
 use super::write::make_root;
@@ -131,7 +131,7 @@ pub fn store(objects: &Objects, new: &Listing, batch: Batch) -> Result {
     for (id, kind, size) in referents_first(objects, new) {
         batch.stage(&loose_path(id), Mode::File, None, |out| {
             let mut zlib = ZlibEncoder::new(out, Compression::fast());
-            zlib.write_all(&gix::objs::encode::loose_header(kind, size))?;
+            zlib.write_all(&gix_object::encode::loose_header(kind, size))?;
             objects.spool.copy(id, &mut zlib)?;
             Ok(zlib.try_finish()?)
         })?;
@@ -141,12 +141,12 @@ pub fn store(objects: &Objects, new: &Listing, batch: Batch) -> Result {
 
 /// A version 2 pack without deltas, and its index. `new` is sorted by id.
 fn pack(objects: &Objects, new: &Listing, mut batch: Batch) -> Result {
-    let mut name = gix::hash::hasher(objects.hash);
+    let mut name = gix_hash::hasher(objects.hash);
     new.iter().for_each(|(id, ..)| name.update(id.as_slice()));
     let name = format!("pack/pack-{}", name.try_finalize()?);
     let (mut places, mut checksum) = (Vec::new(), objects.null());
     batch.stage(&cat!(name, ".pack"), Mode::File, None, |out| {
-        let mut out = gix::hash::io::Write::new(out, objects.hash);
+        let mut out = gix_hash::io::Write::new(out, objects.hash);
         put!(out, "PACK", 2_u32.to_be_bytes(), (new.len() as u32).to_be_bytes())?;
         let mut offset = 12;
         for (id, kind, size) in new {
@@ -166,7 +166,7 @@ fn pack(objects: &Objects, new: &Listing, mut batch: Batch) -> Result {
         Ok(out.inner.write_all(checksum.as_slice())?)
     })?;
     batch.stage(&cat!(name, ".idx"), Mode::File, None, |out| {
-        let mut out = gix::hash::io::Write::new(out, objects.hash);
+        let mut out = gix_hash::io::Write::new(out, objects.hash);
         put!(out, b"\xfftOc", 2_u32.to_be_bytes())?;
         for first in 0..=u8::MAX {
             out.write_all(&(new.partition_point(|(id, ..)| id.as_slice()[0] <= first) as u32).to_be_bytes())?;

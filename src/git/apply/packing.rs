@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufWriter, Seek, Write};
 
 use bstr::BString;
-use gix::refs::packed;
+use gix_ref::packed;
 
 use super::batch::Batch;
 use super::objects::{copy_pack, loose_path};

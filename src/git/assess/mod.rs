@@ -109,7 +109,7 @@ fn state_after(before: &Repo, changes: &Changes) -> Result<Repo> {
         after.draft.refs.insert(change.name.0.clone(), change.new.clone());
     }
     for lines in &changes.logs {
-        after.draft.appended.insert(lines.path.0.clone(), lines.text.to_vec());
+        after.draft.appended.entry(lines.path.0.clone()).or_default().push(&lines.text);
     }
     for file in &changes.files {
         after.draft.files.entry(file.area.clone()).or_default().insert(file.path.0.clone(), file.new);

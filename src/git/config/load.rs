@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use super::{Config, Entry, Scope, parse, split_key};
 use crate::base::bytes::{as_path, of_path};

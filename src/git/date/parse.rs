@@ -2,7 +2,7 @@
 //!
 //! gitoxide reads them. This file respells the few that it doesn't take, and tells full dates from loose ones.
 
-use gix::date::{Time, ZonedDateTime};
+use gix_date::{Time, ZonedDateTime};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -26,7 +26,7 @@ fn with_month_name(text: &str) -> Option<String> {
     // To Git, `20240501` is a date only with a time of day.
     let is_compact = first.len() == 8 && first.bytes().all(|byte| byte.is_ascii_digit()) && rest.contains(':');
     let midnight = format!("{first}{}00:00:00 +0000", if is_compact { "T" } else { " " });
-    let day = Timestamp::from_second(gix::date::parse(&midnight, None).ok()?.seconds).ok()?;
+    let day = Timestamp::from_second(gix_date::parse(&midnight, None).ok()?.seconds).ok()?;
     Some(format!("{} {rest}", day.to_zoned_datetime(TimeZone::UTC).strftime("%d %B %Y")))
 }
 
@@ -42,14 +42,14 @@ pub fn parse_exact(text: &[u8], clock: &Clock) -> Option<Time> {
     if let Some(seconds) = first.trim_start_matches('@').parse().ok().filter(is_timestamp) {
         let offset = match rest.trim() {
             "" => clock.offset_at(seconds),
-            zone => gix::date::parse(&format!("2000-01-01 00:00:00 {zone}"), None).ok()?.offset,
+            zone => gix_date::parse(&format!("2000-01-01 00:00:00 {zone}"), None).ok()?.offset,
         };
         return (seconds >= 0).then(|| Time::new(seconds, offset));
     }
     // With no present moment to go by, only a full date can be read. One with no time of day is not full.
-    let is_full = |text: &String| text.contains([':', 'T']) && gix::date::parse(text, None).is_ok();
+    let is_full = |text: &String| text.contains([':', 'T']) && gix_date::parse(text, None).is_ok();
     let full = [Some(text.clone()), with_month_name(&text)].into_iter().flatten().find(is_full)?;
-    gix::date::parse(&full, present(clock)).ok().filter(|time| time.seconds >= 0)
+    gix_date::parse(&full, present(clock)).ok().filter(|time| time.seconds >= 0)
 }
 
 /// Seconds since the epoch, for `--since` or `@{…}`. `None` if `text` is not about a date.
@@ -60,5 +60,5 @@ pub fn parse_loose(text: &[u8], clock: &Clock) -> Option<i64> {
     // To Git 2.47, `today` is the present moment. To gitoxide it is midnight.
     let text = plain(text).replace("today", "now");
     let text = with_month_name(&text).unwrap_or(text);
-    gix::date::parse(&text, present(clock)).ok().map(|time| time.seconds)
+    gix_date::parse(&text, present(clock)).ok().map(|time| time.seconds)
 }

@@ -1,7 +1,7 @@
 //! The `--date` formats.
 
 use bstr::{BString, ByteSlice};
-use gix::date::Time;
+use gix_date::Time;
 
 use super::Clock;
 use super::calendar::Civil;

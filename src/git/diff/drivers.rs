@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::attrs::State;
+use gix_attributes::State;
 
 use super::languages::Language;
 use super::lines::{Algorithm, trim_end};

@@ -31,7 +31,7 @@ struct Digest<'a> {
     kind: HashKind,
     /// The sum of the hashes of the files so far.
     sum: ObjectId,
-    file: gix::hash::Hasher,
+    file: gix_hash::Hasher,
     reading: Reading,
     blobs: [&'a [u8]; 2],
     begun: bool,
@@ -65,7 +65,7 @@ pub fn patch_ids(text: &[u8], kind: HashKind, style: IdStyle) -> Result<Vec<(Obj
 
 impl<'a> Digest<'a> {
     fn new(kind: HashKind, style: IdStyle) -> Self {
-        let file = gix::hash::hasher(kind);
+        let file = gix_hash::hasher(kind);
         Self { style, kind, sum: kind.null(), file, reading: Reading::Header, blobs: [b"", b""], begun: false }
     }
 
@@ -134,7 +134,7 @@ impl<'a> Digest<'a> {
     }
 
     fn add_to_sum(&mut self) -> Result {
-        let hash = std::mem::replace(&mut self.file, gix::hash::hasher(self.kind)).try_finalize()?;
+        let hash = std::mem::replace(&mut self.file, gix_hash::hasher(self.kind)).try_finalize()?;
         let mut carry = 0_u16;
         for (sum, byte) in self.sum.as_mut_slice().iter_mut().zip(hash.as_slice()) {
             carry = (carry >> 8) + u16::from(*sum) + u16::from(*byte);

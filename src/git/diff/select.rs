@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use super::lines::{self, Rules};
 use super::submodules::Submodules;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use gix::attrs::State;
+use gix_attributes::State;
 
 use super::lines::{is_blank, trim_end};
 use crate::base::Result;

@@ -39,7 +39,7 @@ impl Bounds {
 
 /// One spelling for the paths that a file system which folds case and Unicode form takes to be the same.
 pub fn fold(path: &[u8]) -> String {
-    gix::utils::str::precompose(path.to_str_lossy()).to_lowercase()
+    gix_utils::str::precompose(path.to_str_lossy()).to_lowercase()
 }
 
 /// Whether `path` is one of `places` or below one. Case and Unicode form don't count, since some

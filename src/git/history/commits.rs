@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use gix::commitgraph;
+use gix_commitgraph as commitgraph;
 
 use crate::base::Result;
 use crate::git::objects::Commit;
@@ -57,7 +57,7 @@ pub struct State {
 pub struct Commits<'a> {
     repo: &'a Repo,
     nodes: Vec<Node>,
-    keys: gix::hashtable::HashMap<ObjectId, Key>,
+    keys: gix_hashtable::HashMap<ObjectId, Key>,
     file: Option<commitgraph::Graph>,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Commits<'a> {
             && repo.config.bool_or("core.commitGraph", true)?;
         let folder = repo.location.common_dir.path().join("objects/info");
         let file = usable.then(|| commitgraph::Graph::from_info_dir(&folder, repo.objects.hash).ok()).flatten();
-        Ok(Self { repo, nodes: Vec::new(), keys: gix::hashtable::HashMap::default(), file })
+        Ok(Self { repo, nodes: Vec::new(), keys: gix_hashtable::HashMap::default(), file })
     }
 
     pub fn has_file(&self) -> bool {

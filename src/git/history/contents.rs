@@ -46,7 +46,7 @@ impl<'a> Contents<'a> {
             let (mut id, end) = (tip.id, repo.objects.peel(tip.id, None)?);
             while end.is_some_and(|end| end != id) {
                 let data = repo.objects.read_as(Kind::Tag, id)?;
-                let tag = gix::objs::TagRef::from_bytes(&data, repo.objects.hash)?;
+                let tag = gix_object::TagRef::from_bytes(&data, repo.objects.hash)?;
                 list.push((Kind::Tag, id, tag.name.into()));
                 id = tag.target();
             }

@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
-use gix::index::entry::Flags as Bits;
+use gix_index::entry::Flags as Bits;
 
 use super::checksum::Checksum;
 use super::{Entry, Flags, Index, Stat};
@@ -143,7 +143,7 @@ impl Index {
         while !rest.is_empty() {
             let (body, next) = extension(rest)?;
             match &rest[..4] {
-                b"TREE" => index.trees = gix::index::extension::tree::decode(body, hash, ALLOCATION_LIMIT),
+                b"TREE" => index.trees = gix_index::extension::tree::decode(body, hash, ALLOCATION_LIMIT),
                 RESOLVE_UNDO => index.resolved = read_resolved(body, hash).unwrap_or_default(),
                 // A capital marks one that a reader may pass over.
                 [b'A'..=b'Z', ..] => {}
@@ -155,12 +155,12 @@ impl Index {
     }
 
     fn read_any(path: &Path, hash: HashKind) -> Result<Self> {
-        let options = gix::index::decode::Options {
+        let options = gix_index::decode::Options {
             thread_limit: Some(1),
             alloc_limit_bytes: ALLOCATION_LIMIT,
             ..Default::default()
         };
-        let file = gix::index::File::at(path, hash, false, options).map_err(|why| corrupt(path, Error::from(why)))?;
+        let file = gix_index::File::at(path, hash, false, options).map_err(|why| corrupt(path, Error::from(why)))?;
         let is_sparse = file.is_sparse();
         let mut entries = Vec::with_capacity(file.entries().len());
         for entry in file.entries() {

@@ -11,7 +11,7 @@ mod write;
 use std::collections::BTreeMap;
 
 use bstr::{BString, ByteSlice};
-use gix::index::extension::Tree as TreeCache;
+use gix_index::extension::Tree as TreeCache;
 use serde::{Deserialize, Serialize};
 
 use super::objects::{Objects, as_hex};

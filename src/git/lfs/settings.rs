@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use super::Pointer;
 use crate::base::{Bytes, Result};

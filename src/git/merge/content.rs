@@ -1,7 +1,7 @@
 //! Merges three versions of one file, link or submodule.
 
 use bstr::{BString, ByteSlice};
-use gix::attrs::State;
+use gix_attributes::State;
 
 use super::remark::{AUTO_MERGING, FORWARDED_SUBMODULE};
 use super::text::{self, MARKER_SIZE, Rules};

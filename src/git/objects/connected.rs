@@ -19,7 +19,7 @@ impl Objects {
     pub fn referents(&self, id: ObjectId, kind: Kind) -> Result<Vec<ObjectId>> {
         Ok(match kind {
             Kind::Blob => Vec::new(),
-            Kind::Tag => vec![gix::objs::TagRefIter::from_bytes(&self.read(id)?.1, self.hash).target_id()?],
+            Kind::Tag => vec![gix_object::TagRefIter::from_bytes(&self.read(id)?.1, self.hash).target_id()?],
             Kind::Tree => {
                 let entries = self.tree(id)?.into_iter();
                 entries.filter(|entry| entry.mode != Mode::Submodule).map(|entry| entry.id).collect()

@@ -21,7 +21,7 @@ impl Objects {
                 Some((Kind::Tree, _)) => self.gather_tree(id, &[], 0, found)?,
                 Some((Kind::Blob, _)) => _ = found.insert(id),
                 Some((Kind::Tag, _)) if found.insert(id) => {
-                    pending.push(gix::objs::TagRefIter::from_bytes(&self.read(id)?.1, self.hash).target_id()?)
+                    pending.push(gix_object::TagRefIter::from_bytes(&self.read(id)?.1, self.hash).target_id()?)
                 }
                 _ => {}
             }

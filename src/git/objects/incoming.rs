@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use gix::odb::pack::data::decode::header::ResolvedBase;
-use gix::odb::pack::{Bundle, cache};
+use gix_pack::data::decode::header::ResolvedBase;
+use gix_pack::{Bundle, cache};
 use serde::{Deserialize, Serialize};
 
 use super::{HashKind, Kind, PACK_CACHE_BYTES, locked};
@@ -34,7 +34,7 @@ impl Incoming {
 pub struct Pack {
     pub source: Incoming,
     bundle: Bundle,
-    decoder: std::sync::Mutex<(gix::zlib::Inflate, cache::lru::MemoryCappedHashmap)>,
+    decoder: std::sync::Mutex<(gix_zlib::Inflate, cache::lru::MemoryCappedHashmap)>,
 }
 
 impl Pack {
@@ -57,7 +57,8 @@ impl Pack {
 
     pub fn header(&self, id: ObjectId) -> Result<Option<(Kind, u64)>> {
         let Bundle { pack, index } = &self.bundle;
-        let entry = |id: &gix::oid| index.lookup(id).map(|at| pack.entry(index.pack_offset_at_index(at))).transpose();
+        let entry =
+            |id: &gix_hash::oid| index.lookup(id).map(|at| pack.entry(index.pack_offset_at_index(at))).transpose();
         let Some(found) = entry(&id)? else { return Ok(None) };
         let header = pack
             .decode_header(found, &mut locked(&self.decoder).0, &|base| Ok(entry(base)?.map(ResolvedBase::InPack)))?;

@@ -18,10 +18,10 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use commit::Commit;
-pub use gix::hash::Kind as HashKind;
-pub use gix::objs::Kind;
-use gix::objs::{Exists, Find, FindHeader};
-use gix::odb::store::init::Slots;
+pub use gix_hash::Kind as HashKind;
+pub use gix_object::Kind;
+use gix_object::{Exists, Find, FindHeader};
+use gix_odb::store::init::Slots;
 pub use incoming::{Incoming, Pack};
 pub use mode::Mode;
 pub use pointer::Pointer;
@@ -74,9 +74,9 @@ pub struct Objects {
     /// Only a partial clone has any.
     pub promises: Option<Arc<Promises>>,
     /// The first commits and trees that came from the store. Each step of a short command reads the same few again.
-    first_read: Arc<Mutex<gix::hashtable::HashMap<ObjectId, (Kind, Vec<u8>)>>>,
+    first_read: Arc<Mutex<gix_hashtable::HashMap<ObjectId, (Kind, Vec<u8>)>>>,
     /// A repository that is yet to be made has none.
-    store: Option<Mutex<gix::odb::Handle>>,
+    store: Option<Mutex<gix_odb::Handle>>,
 }
 
 impl Clone for Objects {
@@ -107,12 +107,12 @@ impl Objects {
 
     pub fn open_partial(folder: Option<&Path>, hash: HashKind, promises: Option<Promises>) -> Result<Self> {
         let open = |folder: &Path| {
-            let mut options = gix::odb::store::init::Options { current_dir: Some("/".into()), ..Default::default() };
+            let mut options = gix_odb::store::init::Options { current_dir: Some("/".into()), ..Default::default() };
             if promises.is_some() {
                 options.slots = Slots::AsNeededByDiskState { multiplier: 1.5, minimum: PARTIAL_PACK_SLOTS };
             }
-            let handle = gix::odb::at_opts(folder, hash, [], options).context(|| "cannot open the object database")?;
-            let cache = || Box::new(gix::odb::pack::cache::lru::MemoryCappedHashmap::new(PACK_CACHE_BYTES)) as Box<_>;
+            let handle = gix_odb::at_opts(folder, hash, [], options).context(|| "cannot open the object database")?;
+            let cache = || Box::new(gix_pack::cache::lru::MemoryCappedHashmap::new(PACK_CACHE_BYTES)) as Box<_>;
             Ok::<_, Error>(Mutex::new(handle.with_pack_cache(cache)))
         };
         let store = folder.map(open).transpose()?;
@@ -130,7 +130,7 @@ impl Objects {
     }
 
     /// gitoxide's handle on what is on disk, for abbreviations and counts.
-    pub fn store(&self) -> Option<MutexGuard<'_, gix::odb::Handle>> {
+    pub fn store(&self) -> Option<MutexGuard<'_, gix_odb::Handle>> {
         self.store.as_ref().map(locked)
     }
 
@@ -143,13 +143,13 @@ impl Objects {
     }
 
     pub fn id_of(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
-        Ok(gix::objs::compute_hash(self.hash, kind, data)?)
+        Ok(gix_object::compute_hash(self.hash, kind, data)?)
     }
 
     /// The id of a blob of `size` bytes, which are also written to `copy`.
     pub fn id_of_stream(&self, size: u64, from: &mut dyn Read, copy: &mut dyn Write) -> Result<ObjectId> {
-        let mut hashing = gix::hash::io::Write::new(copy, self.hash);
-        hashing.hash.update(&gix::objs::encode::loose_header(Kind::Blob, size));
+        let mut hashing = gix_hash::io::Write::new(copy, self.hash);
+        hashing.hash.update(&gix_object::encode::loose_header(Kind::Blob, size));
         if io::copy(&mut from.take(size + 1), &mut hashing)? != size {
             return Err(fatal!("it changed while it was being read").hint("run the command again"));
         }
@@ -163,9 +163,9 @@ impl Objects {
 
     /// Whether another stored object begins with the same `digits` as `id`.
     pub fn shares_digits(&self, id: ObjectId, digits: usize) -> Result<bool> {
-        let (Some(mut store), prefix) = (self.store(), gix::hash::Prefix::new(&id, digits)?) else { return Ok(false) };
+        let (Some(mut store), prefix) = (self.store(), gix_hash::Prefix::new(&id, digits)?) else { return Ok(false) };
         // Otherwise each lookup lists the packs again, which is a third of the time of `log -p`.
-        let usual = std::mem::replace(&mut store.refresh, gix::odb::store::RefreshMode::Never);
+        let usual = std::mem::replace(&mut store.refresh, gix_odb::store::RefreshMode::Never);
         let found = store.lookup_prefix(prefix, None);
         store.refresh = usual;
         Ok(found?.is_some_and(|found| found != Ok(id)))
@@ -293,7 +293,7 @@ impl Objects {
             let Some((kind, _)) = self.header(id)? else { return Ok(None) };
             id = match kind {
                 _ if wanted.map_or(kind != Kind::Tag, |wanted| wanted == kind) => return Ok(Some(id)),
-                Kind::Tag => gix::objs::TagRefIter::from_bytes(&self.read(id)?.1, self.hash).target_id()?,
+                Kind::Tag => gix_object::TagRefIter::from_bytes(&self.read(id)?.1, self.hash).target_id()?,
                 Kind::Commit if wanted == Some(Kind::Tree) && self.promises.is_some() => {
                     return Ok(Some(self.commit(id)?.tree));
                 }

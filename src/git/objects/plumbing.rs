@@ -2,43 +2,43 @@
 
 use std::io::{self, Read};
 
-use gix::objs::{Data, Header, Kind};
-use gix::{ObjectId, oid};
+use gix_hash::{ObjectId, oid};
+use gix_object::{Data, Header, Kind};
 
 use super::Objects;
 use crate::base::Error;
 
-fn foreign(error: Error) -> gix::Error {
-    gix::Error::from_error(io::Error::other(error.to_string()))
+fn foreign(error: Error) -> gix_error::Error {
+    gix_error::Error::from_error(io::Error::other(error.to_string()))
 }
 
-impl gix::objs::Find for Objects {
-    fn try_find<'a>(&self, id: &oid, buffer: &'a mut Vec<u8>) -> gix::Result<Option<Data<'a>>> {
+impl gix_object::Find for Objects {
+    fn try_find<'a>(&self, id: &oid, buffer: &'a mut Vec<u8>) -> gix_error::Result<Option<Data<'a>>> {
         let kind = self.find_into(id.to_owned(), buffer).map_err(foreign)?;
         Ok(kind.map(|kind| Data { kind, object_hash: self.hash, data: buffer }))
     }
 }
 
-impl gix::objs::FindHeader for Objects {
-    fn try_header(&self, id: &oid) -> gix::Result<Option<Header>> {
+impl gix_object::FindHeader for Objects {
+    fn try_header(&self, id: &oid) -> gix_error::Result<Option<Header>> {
         Ok(self.header(id.to_owned()).map_err(foreign)?.map(|(kind, size)| Header { kind, size }))
     }
 }
 
-impl gix::objs::Exists for Objects {
+impl gix_object::Exists for Objects {
     fn exists(&self, id: &oid) -> bool {
         self.has(id.to_owned())
     }
 }
 
-impl gix::objs::Write for Objects {
-    fn write_buf_with_known_id(&self, kind: Kind, from: &[u8], _: ObjectId) -> gix::Result<ObjectId> {
+impl gix_object::Write for Objects {
+    fn write_buf_with_known_id(&self, kind: Kind, from: &[u8], _: ObjectId) -> gix_error::Result<ObjectId> {
         Objects::write(self, kind, from).map_err(foreign)
     }
 
-    fn write_stream(&self, kind: Kind, _: u64, from: &mut dyn Read) -> gix::Result<ObjectId> {
+    fn write_stream(&self, kind: Kind, _: u64, from: &mut dyn Read) -> gix_error::Result<ObjectId> {
         let mut data = Vec::new();
-        from.read_to_end(&mut data).map_err(gix::Error::from_error)?;
+        from.read_to_end(&mut data).map_err(gix_error::Error::from_error)?;
         Objects::write(self, kind, &data).map_err(foreign)
     }
 
@@ -48,7 +48,7 @@ impl gix::objs::Write for Objects {
         size: u64,
         from: &mut dyn Read,
         _: ObjectId,
-    ) -> gix::Result<ObjectId> {
-        gix::objs::Write::write_stream(self, kind, size, from)
+    ) -> gix_error::Result<ObjectId> {
+        gix_object::Write::write_stream(self, kind, size, from)
     }
 }

@@ -99,7 +99,7 @@ impl Objects {
             return Ok(missing);
         }
         for path in self.promisor_indexes()? {
-            let index = gix::odb::pack::index::File::at(&path, self.hash);
+            let index = gix_pack::index::File::at(&path, self.hash);
             let index = index.context(|| format!("cannot read '{}'", path.display()))?;
             self.strike_named(index.iter().map(|entry| entry.oid).collect(), &mut missing)?;
             if missing.is_empty() {

@@ -255,8 +255,8 @@ impl Spool {
     pub fn verify(&self, hash: HashKind) -> Result {
         let items = locked(&self.items).clone();
         for (id, item) in items {
-            let mut hashing = gix::hash::io::Write::new(io::sink(), hash);
-            hashing.hash.update(&gix::objs::encode::loose_header(item.kind, item.size));
+            let mut hashing = gix_hash::io::Write::new(io::sink(), hash);
+            hashing.hash.update(&gix_object::encode::loose_header(item.kind, item.size));
             self.copy(id, &mut hashing)?;
             if hashing.hash.try_finalize()? != id {
                 return Err(fatal!("object {id} has other content than it was saved with"));

@@ -41,7 +41,7 @@ pub struct StoredTree {
 impl StoredTree {
     pub fn entries(&self) -> Result<Vec<TreeEntry<&BStr>>> {
         let mut entries = Vec::with_capacity(self.data.len() / 32);
-        for entry in gix::objs::TreeRefIter::from_bytes(&self.data, self.id.kind()) {
+        for entry in gix_object::TreeRefIter::from_bytes(&self.data, self.id.kind()) {
             let entry = entry.map_err(|why| corrupt(self.id, Error::from(why)))?;
             let mode = Mode::from_bits(entry.mode.value().into())
                 .ok_or_else(|| corrupt(self.id, "an entry has an unknown mode"))?;

@@ -1,7 +1,7 @@
 //! How a patch is read and applied.
 
 use bstr::{BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use crate::base::{Error, Result};
 use crate::git::Repo;

@@ -1,7 +1,7 @@
 //! Which paths a plan may name in a worktree.
 
 use bstr::ByteSlice;
-use gix::validate::path::component;
+use gix_validate::path::component;
 
 use crate::base::Result;
 use crate::git::Mode;

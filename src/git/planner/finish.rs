@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use bstr::{BString, ByteSlice};
-use gix::glob::pattern::Case;
+use gix_glob::pattern::Case;
 
 use super::Planner;
 use crate::base::{Result, text};
@@ -145,7 +145,7 @@ impl Planner {
         changes.logs = draft
             .appended
             .iter()
-            .map(|(path, text)| LogLines { path: path.clone().into(), text: text.clone().into() })
+            .map(|(path, text)| LogLines { path: path.clone().into(), text: text.text().into() })
             .collect();
         for (area, files) in &draft.files {
             for (path, new) in files {

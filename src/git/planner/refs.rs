@@ -113,7 +113,7 @@ impl Planner {
             let log = cat!(repo.git_file(&file)?.unwrap_or_default(), line);
             return self.write_git_file(file, log);
         }
-        self.repo.draft.appended.entry(path).or_default().extend(line.iter());
+        self.repo.draft.appended.entry(path).or_default().push(&line);
         Ok(())
     }
 

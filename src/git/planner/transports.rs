@@ -32,7 +32,7 @@ impl Planner {
         let (transport, family, has_password) = match Address::parse(&remote.url) {
             Ok(Address::Local(_)) => ("file", "file", false),
             Ok(Address::Ssh(url)) => ("ssh", "ssh", url.password().is_some()),
-            Ok(Address::Http(url)) if url.scheme == gix::url::Scheme::Https => {
+            Ok(Address::Http(url)) if url.scheme == gix_url::Scheme::Https => {
                 ("https", "http", url.password().is_some())
             }
             Ok(Address::Http(url)) => ("http", "http", url.password().is_some()),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use bstr::{BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use super::Printer;
 use crate::base::Result;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
-use gix::filter::plumbing::encoding::{Encoding, convert};
+use gix_filter::encoding::{Encoding, convert};
 
 use super::{Entry, Printer};
 use crate::base::Result;

@@ -1,7 +1,7 @@
 //! Reads the notes that are attached to commits.
 
 use bstr::{BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use crate::base::Result;
 use crate::git::args::Args;

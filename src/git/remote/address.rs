@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::url::{Scheme, Url};
+use gix_url::{Scheme, Url};
 
 use super::{Refspec, Service};
 use crate::base::Result;
@@ -48,7 +48,7 @@ impl Address {
             return Err(unsupported());
         }
         // The parser's own message would repeat the URL, password and all.
-        let parsed = gix::url::parse(url.as_bstr()).map_err(|_| fatal!("it is not a valid URL"))?;
+        let parsed = gix_url::parse(url.as_bstr()).map_err(|_| fatal!("it is not a valid URL"))?;
         match parsed.scheme {
             Scheme::File => Ok(Self::Local(as_path(&parsed.path).to_owned())),
             Scheme::Http | Scheme::Https => Ok(Self::Http(parsed)),

@@ -10,7 +10,7 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use bstr::{BString, ByteSlice};
-use gix::url::Url;
+use gix_url::Url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use ureq::Body;

@@ -6,10 +6,10 @@ use std::io::{BufReader, Read, Write};
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
-use gix::parallel::InOrderIter;
-use gix::progress::Discard;
 use gix_pack::Find;
 use gix_pack::data::output;
+use gix_parallel::InOrderIter;
+use gix_utils::progress::Discard;
 
 use crate::base::{Bytes, Context, Error, Result};
 use crate::git::diff::binary::delta;
@@ -57,7 +57,7 @@ pub fn write(objects: &Objects, ids: BTreeSet<ObjectId>, out: &mut dyn Write) ->
     let count = u32::try_from(ids.len()).map_err(|_| fatal!("there are too many objects for one pack"))?;
     let (mut counts, mut unpacked, mut buffer) = (Vec::new(), Vec::new(), Vec::new());
     // Otherwise each loose object has the packs listed again.
-    let usual = std::mem::replace(&mut store.refresh, gix::odb::store::RefreshMode::Never);
+    let usual = std::mem::replace(&mut store.refresh, gix_odb::store::RefreshMode::Never);
     for id in ids {
         match store.location_by_oid(&id, &mut buffer)? {
             Some(location) => counts.push(output::Count::from_data(id, Some(location))),
@@ -75,7 +75,7 @@ pub fn write(objects: &Objects, ids: BTreeSet<ObjectId>, out: &mut dyn Write) ->
     let mut chain = Chain::default();
     let others = encoded.iter().zip(copied..).map(|(id, place)| match chain.entry(objects, *id, place) {
         Ok(entry) => Ok(vec![entry]),
-        Err(why) => Err(gix::Error::from_error(std::io::Error::other(why.to_string()))),
+        Err(why) => Err(gix_error::Error::from_error(std::io::Error::other(why.to_string()))),
     });
     let version = gix_pack::data::Version::V2;
     let mut writer = output::bytes::FromEntriesIter::new(entries.chain(others), out, count, version, objects.hash);
@@ -96,7 +96,7 @@ impl Chain {
         let base = self.last.take().filter(|(last, _)| *last == kind && self.length < MAX_CHAIN);
         let delta = base.filter(|_| data.len() <= MAX_DELTA_BYTES).and_then(|(_, base)| delta::make(&base, &data));
         let delta = delta.filter(|delta| delta.len() < data.len() / 2);
-        let content = gix::objs::Data { kind, object_hash: objects.hash, data: delta.as_ref().unwrap_or(&data) };
+        let content = gix_object::Data { kind, object_hash: objects.hash, data: delta.as_ref().unwrap_or(&data) };
         let mut entry = output::Entry::from_data(&output::Count::from_data(id, None), &content, Default::default())?;
         self.length = if delta.is_some() { self.length + 1 } else { 0 };
         if delta.is_some() {

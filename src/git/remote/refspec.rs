@@ -1,7 +1,7 @@
 //! Parses refspecs, and maps the names of refs through them.
 
 use bstr::{BString, ByteSlice};
-use gix::refspec::parse::Operation;
+use gix_refspec::parse::Operation;
 
 use super::Service;
 use crate::base::Result;
@@ -24,7 +24,7 @@ impl Refspec {
         let (from, to) = rest.rsplit_once_str(":").map_or((rest, None), |(from, to)| (from, Some(to)));
         let stars = |side: &[u8]| side.find_iter("*").count();
         let balanced = stars(from) <= 1 && to.is_none_or(|to| stars(to) == stars(from));
-        if !balanced || (!negative && gix::refspec::parse(text.as_bstr(), operation).is_err()) {
+        if !balanced || (!negative && gix_refspec::parse(text.as_bstr(), operation).is_err()) {
             return Err(fatal!("invalid refspec '{}'", text.as_bstr()));
         }
         Ok(Self { force, negative, from: from.into(), to: to.map(Into::into) })

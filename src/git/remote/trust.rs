@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use gix::url::{Scheme, Url};
+use gix_url::{Scheme, Url};
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};

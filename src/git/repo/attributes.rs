@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use bstr::{BString, ByteSlice};
-use gix::attrs::search::{MetadataCollection, Outcome};
-use gix::attrs::{Search, State};
-use gix::glob::pattern::Case;
+use gix_attributes::search::{MetadataCollection, Outcome};
+use gix_attributes::{Search, State};
+use gix_glob::pattern::Case;
 
 use crate::base::Result;
 use crate::base::bytes::as_path;

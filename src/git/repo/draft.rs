@@ -57,9 +57,31 @@ pub struct Draft {
     /// For a worktree file written from a blob, that blob. It differs where line ends were converted.
     pub checked_out: BTreeMap<BString, ObjectId>,
     /// New lines for reflogs, by their path in the Git folder.
-    pub appended: BTreeMap<BString, Vec<u8>>,
+    pub appended: BTreeMap<BString, Appended>,
     /// New LFS objects. Like those of the spool, they outlast a rewind.
     pub lfs: Arc<Mutex<BTreeMap<Pointer, Large>>>,
+}
+
+/// A text that only grows. A draft is copied before each commit of a series, so copies share all but the end.
+#[derive(Clone, Default)]
+pub struct Appended {
+    start: Vec<Arc<[u8]>>,
+    end: Vec<u8>,
+}
+
+impl Appended {
+    const PIECE_BYTES: usize = 16 << 10;
+
+    pub fn push(&mut self, text: &[u8]) {
+        self.end.extend_from_slice(text);
+        if self.end.len() >= Self::PIECE_BYTES {
+            self.start.push(std::mem::take(&mut self.end).into());
+        }
+    }
+
+    pub fn text(&self) -> Vec<u8> {
+        [self.start.concat().as_slice(), &self.end].concat()
+    }
 }
 
 impl Draft {

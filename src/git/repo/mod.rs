@@ -71,7 +71,7 @@ pub struct Repo {
     common: Option<Folder>,
     work: Option<Folder>,
     tables: Option<Arc<Tables>>,
-    packed: OnceLock<Option<gix::refs::packed::Buffer>>,
+    packed: OnceLock<Option<gix_ref::packed::Buffer>>,
     loose: OnceLock<Memo>,
     shallow: OnceLock<HashSet<ObjectId>>,
     pub(super) abbreviation: OnceLock<usize>,
@@ -231,7 +231,7 @@ impl Repo {
             (None, None) => None,
         };
         if let Some(more) = self.draft.appended.get(&path) {
-            bytes.get_or_insert_default().extend_from_slice(more);
+            bytes.get_or_insert_default().extend(more.text());
         }
         Ok(bytes)
     }

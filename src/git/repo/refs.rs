@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::refs::packed;
+use gix_ref::packed;
 use serde::{Deserialize, Serialize};
 
 use super::{Area, Repo, get_or_try};
@@ -97,7 +97,7 @@ pub fn is_second_name(name: &[u8]) -> bool {
 /// Whether this is the full name of a ref, of this worktree or another.
 pub fn is_valid(name: &[u8]) -> bool {
     let own = within_worktree(name).unwrap_or(name);
-    (is_pseudo(own) || own.starts_with(b"refs/")) && gix::validate::reference::name_partial(name.as_bstr()).is_ok()
+    (is_pseudo(own) || own.starts_with(b"refs/")) && gix_validate::reference::name_partial(name.as_bstr()).is_ok()
 }
 
 /// Whether `packed-refs` may hold it.

@@ -1,9 +1,9 @@
 //! The patterns of a sparse checkout.
 
 use bstr::ByteSlice;
-use gix::glob::pattern::Case;
-use gix::ignore::Search;
-use gix::ignore::search::Ignore;
+use gix_glob::pattern::Case;
+use gix_ignore::Search;
+use gix_ignore::search::Ignore;
 
 use super::Repo;
 use crate::base::Result;

@@ -60,7 +60,7 @@ impl Reader<'_> {
 /// `None` if its markers make no sense.
 pub fn normalize(text: &[u8], marker_size: usize, hash: HashKind) -> Result<Option<Normalized>> {
     let mut reader = Reader { lines: text.lines_with_terminator(), marker_size };
-    let (mut normalized, mut hasher, mut has_conflict) = (Vec::new(), gix::hash::hasher(hash), false);
+    let (mut normalized, mut hasher, mut has_conflict) = (Vec::new(), gix_hash::hasher(hash), false);
     while let Some(line) = reader.lines.next() {
         if !reader.is_marker(line, b'<') {
             normalized.extend_from_slice(line);

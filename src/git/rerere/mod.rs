@@ -5,7 +5,7 @@ mod conflicts;
 use std::collections::BTreeMap;
 
 use bstr::{BString, ByteSlice};
-use gix::attrs::State;
+use gix_attributes::State;
 
 use super::index::{Entry, Index};
 use super::merge::{self, Labels, Style, text};

@@ -118,8 +118,8 @@ impl Repo {
 
     /// The best common ancestors of `one` and a merge of `others`, newest first.
     pub fn merge_bases(&self, one: ObjectId, others: &[ObjectId]) -> Result<Vec<ObjectId>> {
-        let mut graph = gix::revwalk::Graph::new(&self.objects, None);
-        Ok(gix::revision::plumbing::merge_base(one, others, &mut graph)?.map(Vec::from).unwrap_or_default())
+        let mut graph = gix_revwalk::Graph::new(&self.objects, None);
+        Ok(gix_revision::merge_base(one, others, &mut graph)?.map(Vec::from).unwrap_or_default())
     }
 
     /// A commit counts as its own ancestor.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use crate::base::Result;
 use crate::git::objects::Kind;

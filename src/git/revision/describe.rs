@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::glob::wildmatch;
-use gix::revision::plumbing::describe as search;
+use gix_glob::wildmatch;
+use gix_revision::describe as search;
 
 use crate::base::Result;
 use crate::git::args::{Args, Grammar};
@@ -99,7 +99,7 @@ impl Repo {
     pub fn tag_facts(&self, id: ObjectId) -> Result<Option<TagFacts>> {
         let Some((Kind::Tag, _)) = self.objects.header(id)? else { return Ok(None) };
         let data = self.objects.read(id)?.1;
-        let tag = gix::objs::TagRef::from_bytes(&data, self.objects.hash)?;
+        let tag = gix_object::TagRef::from_bytes(&data, self.objects.hash)?;
         let time = tag.tagger.map_or(0, |tagger| crate::git::identity::Signature::parse(tagger).time.seconds);
         Ok(Some(TagFacts { name: tag.name.into(), time, target: tag.target() }))
     }
@@ -169,11 +169,7 @@ impl<'a> Describer<'a> {
             fallback_to_oid: false,
             first_parent: self.options.first_parent,
         };
-        let found = gix::revision::plumbing::describe(
-            &commit,
-            &mut gix::revwalk::Graph::new(&self.repo.objects, None),
-            options,
-        )?;
+        let found = gix_revision::describe(&commit, &mut gix_revwalk::Graph::new(&self.repo.objects, None), options)?;
         Ok(found
             .and_then(|found| Some((self.names.get(&ObjectId::try_from(found.name?.as_bytes()).ok()?)?, found.depth))))
     }

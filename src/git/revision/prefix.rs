@@ -13,7 +13,7 @@ impl Repo {
     /// Every stored object that begins with `digits`, in order. It takes at least four.
     pub fn objects_beginning(&self, digits: &[u8]) -> Result<Vec<ObjectId>> {
         let digits = digits.to_str().ok().filter(|digits| digits.len() <= self.objects.hash.len_in_hex());
-        let prefix = digits.and_then(|digits| gix::hash::Prefix::from_hex(digits).ok());
+        let prefix = digits.and_then(|digits| gix_hash::Prefix::from_hex(digits).ok());
         let mut found = HashSet::new();
         if let (Some(prefix), Some(store)) = (prefix, self.objects.store()) {
             store.lookup_prefix(prefix, Some(&mut found))?;

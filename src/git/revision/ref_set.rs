@@ -1,7 +1,7 @@
 //! The refs that `--all`, `--branches`, `--glob` and their like stand for.
 
 use bstr::{BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use crate::base::Result;
 use crate::git::{ObjectId, Repo};

@@ -1,7 +1,7 @@
 //! The file `author-script`, which keeps a commit's author across a stop. It is parsed, never run.
 
 use bstr::{BString, ByteSlice};
-use gix::date::Time;
+use gix_date::Time;
 
 use super::SequencerDir;
 use crate::base::Result;
@@ -13,7 +13,7 @@ pub const VARIABLES: [&str; 3] = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AU
 
 /// As `GIT_AUTHOR_DATE` takes it.
 pub fn date(time: Time) -> BString {
-    cat!("@", time.format_or_unix(gix::date::time::format::RAW))
+    cat!("@", time.format_or_unix(gix_date::time::format::RAW))
 }
 
 impl SequencerDir {

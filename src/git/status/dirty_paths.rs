@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::OnceLock;
 
 use bstr::BString;
-use gix::glob::pattern::Case;
+use gix_glob::pattern::Case;
 use serde::{Deserialize, Serialize};
 
 use super::{Options, Status};

@@ -1,7 +1,7 @@
 //! Holds commands to `support.tsv`, so that no setting which bears on a result is passed over in silence.
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use crate::base::Result;
 use crate::git::args::Args;

@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use bstr::ByteSlice;
-use gix::diff::blob::{Algorithm, InternedInput, diff_with_slider_heuristics};
+use gix_diff::blob::{Algorithm, InternedInput, diff_with_slider_heuristics};
 
 use super::assess::secrets;
 use super::plan::{FileChange, Id, Plan};
@@ -90,7 +90,7 @@ fn render_in(mut view: View<'_>, plan: &Plan) -> Result<Rendered> {
         let value = |target: &Option<Target>| target.as_ref().map_or("(none)".into(), |target| line(target.text()));
         say!(view, "  {}\n    old {}\n    new {}", line(&change.name), value(&change.old), value(&change.new));
         if let Some(id) = change.new.as_ref().and_then(Target::id)
-            && let (gix::objs::Kind::Tag, tag) = repo.objects.read(id)?
+            && let (gix_object::Kind::Tag, tag) = repo.objects.read(id)?
         {
             view.indented(&tag);
         }
@@ -209,7 +209,7 @@ impl<'a> View<'a> {
 
     fn new_tip(&self, plan: &Plan, name: &Bytes) -> Option<ObjectId> {
         let id = plan.changes.refs.iter().find(|change| change.name == *name)?.new.as_ref()?.id()?;
-        self.repo.objects.peel(id, Some(gix::objs::Kind::Commit)).ok()?
+        self.repo.objects.peel(id, Some(gix_object::Kind::Commit)).ok()?
     }
 
     fn commit(&mut self, id: ObjectId) -> Result {
@@ -217,7 +217,7 @@ impl<'a> View<'a> {
         say!(self, "\ncommit {id}");
         commit.parents.iter().for_each(|parent| say!(self, "  parent    {parent}"));
         for (role, who) in [("author   ", &commit.author), ("committer", &commit.committer)] {
-            say!(self, "  {role} {} {}", line(who.person()), who.time.format_or_unix(gix::date::time::format::ISO8601));
+            say!(self, "  {role} {} {}", line(who.person()), who.time.format_or_unix(gix_date::time::format::ISO8601));
         }
         commit.extra_headers.iter().for_each(|(name, value)| say!(self, "  {} {}", line(name), line(value)));
         self.indented(&commit.message);

@@ -4,8 +4,8 @@
 use std::io::{Cursor, Read};
 
 use bstr::{BStr, ByteSlice};
-use gix::attrs::State;
-use gix::filter::plumbing::{self as filter, eol, pipeline};
+use gix_attributes::State;
+use gix_filter::{self as filter, eol, pipeline};
 
 use super::Attributes;
 use crate::base::bytes::as_path;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use bstr::{BString, ByteSlice};
-use gix::glob::pattern::Case;
-use gix::ignore::Search;
-use gix::ignore::search::{Ignore, Match};
+use gix_glob::pattern::Case;
+use gix_ignore::Search;
+use gix_ignore::search::{Ignore, Match};
 
 use crate::base::Result;
 use crate::base::bytes::as_path;
@@ -38,7 +38,7 @@ pub struct Level(Option<Arc<(Search, Level)>>);
 
 /// The pattern that decides a path.
 pub struct Rule {
-    pub pattern: gix::glob::Pattern,
+    pub pattern: gix_glob::Pattern,
     pub source: Option<PathBuf>,
     pub line: usize,
 }

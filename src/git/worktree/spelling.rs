@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use bstr::{BString, ByteSlice};
-use gix::glob::pattern::Case;
-use gix::utils::str::precompose_bstr;
+use gix_glob::pattern::Case;
+use gix_utils::str::precompose_bstr;
 
 use crate::base::Result;
 use crate::base::bytes::folders;

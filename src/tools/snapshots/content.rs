@@ -103,7 +103,7 @@ impl ContentStore {
 
     pub fn put_document<T: Serialize>(&mut self, value: &T) -> Result<Id> {
         let json = durable::to_json(value)?;
-        let id = gix::objs::compute_hash(HashKind::Sha256, Kind::Blob, &json)?;
+        let id = gix_object::compute_hash(HashKind::Sha256, Kind::Blob, &json)?;
         self.put(id, Kind::Blob, &json).map(|()| Id(id))
     }
 
@@ -145,7 +145,7 @@ impl ContentStore {
     pub fn read(&self, id: ObjectId) -> Result<(Kind, Vec<u8>)> {
         let (_, kind) = self.find(id)?;
         let data = fs::read(self.path(id, kind))?;
-        if gix::objs::compute_hash(id.kind(), kind, &data)? != id {
+        if gix_object::compute_hash(id.kind(), kind, &data)? != id {
             return Err(self.altered(id, kind));
         }
         Ok((kind, data))
@@ -176,8 +176,8 @@ impl ContentStore {
     /// Fails unless the object is here, whole.
     pub fn verify(&self, id: ObjectId) -> Result {
         let (mut file, kind) = self.find(id)?;
-        let mut hashing = gix::hash::io::Write::new(io::sink(), id.kind());
-        hashing.hash.update(&gix::objs::encode::loose_header(kind, file.metadata()?.len()));
+        let mut hashing = gix_hash::io::Write::new(io::sink(), id.kind());
+        hashing.hash.update(&gix_object::encode::loose_header(kind, file.metadata()?.len()));
         io::copy(&mut file, &mut hashing)?;
         if hashing.hash.try_finalize()? != id {
             return Err(self.altered(id, kind));

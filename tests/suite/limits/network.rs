@@ -100,7 +100,7 @@ fn boastful_pack() -> Vec<u8> {
     let blob = packed(&[0x31], b"x");
     let delta = packed(&[0x68, blob.len() as u8], b"\x01\x81\x80\x80\x80\x08\x01y");
     let pack = [&b"PACK\0\0\0\x02\0\0\0\x02"[..], &blob, &delta].concat();
-    let mut checksum = gix::hash::hasher(gix::hash::Kind::Sha1);
+    let mut checksum = gix_hash::hasher(gix_hash::Kind::Sha1);
     checksum.update(&pack);
     [&pack, checksum.try_finalize().unwrap().as_slice()].concat()
 }

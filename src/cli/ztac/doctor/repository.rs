@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::BString;
-use gix::attrs::State;
+use gix_attributes::State;
 
 use super::Report;
 use crate::base::{Result, text};

@@ -42,7 +42,7 @@ fn plain(entry: &Entry) -> Option<&str> {
 /// As a `[[credential]]` names it.
 fn web_host(url: &[u8]) -> Option<String> {
     let Ok(Address::Http(url)) = Address::parse(url) else { return None };
-    let usual = if url.scheme == gix::url::Scheme::Https { 443 } else { 80 };
+    let usual = if url.scheme == gix_url::Scheme::Https { 443 } else { 80 };
     let port = url.port.filter(|port| *port != usual).map(|port| format!(":{port}")).unwrap_or_default();
     let host = format!("{}{port}", url.host()?.to_ascii_lowercase());
     crate::policy::Endpoint::parse(&host, Some(usual)).is_ok().then_some(host)

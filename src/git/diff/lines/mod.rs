@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
-use gix::diff::blob::{self as imara, IndentHeuristic, IndentLevel, Interner, SliderHeuristic, Token};
+use gix_diff::blob::{self as imara, IndentHeuristic, IndentLevel, Interner, SliderHeuristic, Token};
 
 use crate::git::space;
 pub use crate::git::space::trim_end;

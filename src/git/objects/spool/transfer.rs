@@ -43,8 +43,8 @@ impl Header {
 
     /// Sees that `content` is the object that this names, and no longer.
     fn check(&self, hash: HashKind, content: impl Read) -> Result {
-        let mut hashing = gix::hash::io::Write::new(io::sink(), hash);
-        hashing.hash.update(&gix::objs::encode::loose_header(self.kind, self.size));
+        let mut hashing = gix_hash::io::Write::new(io::sink(), hash);
+        hashing.hash.update(&gix_object::encode::loose_header(self.kind, self.size));
         let size = io::copy(&mut content.take(self.size + 1), &mut hashing)?;
         if size != self.size || hashing.hash.try_finalize()? != self.id {
             return Err(refusal(format!("object {} has other content than its id names", self.id)));

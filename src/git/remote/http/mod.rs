@@ -9,7 +9,7 @@ use std::net::ToSocketAddrs;
 use std::sync::Arc;
 
 use base64::Engine;
-use gix::url::{Scheme, Url};
+use gix_url::{Scheme, Url};
 use ureq::http::{Request, Response};
 use ureq::tls::{Certificate, RootCerts, TlsConfig, TlsConfigBuilder};
 use ureq::unversioned::transport::DefaultConnector;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use super::CommandLine;
 use crate::base::{Context, Result};

@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io::{self, Read};
 
 use bstr::{BString, ByteSlice};
-use gix::url::Url;
+use gix_url::Url;
 use russh::ChannelMsg;
 use russh::client::Msg;
 use tokio::runtime::Runtime;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
-use gix::url::Url;
+use gix_url::Url;
 
 use super::CommandLine;
 use super::config::HostConfig;
@@ -64,7 +64,7 @@ impl Route {
             jump.config_file = jump.config_file.or(command.config_file);
             let written = config.expand(jump.destination.as_deref().unwrap_or_default())?;
             let address = format!("ssh://{}/", written.trim_start_matches("ssh://"));
-            let url = gix::url::parse(address.as_bytes().as_bstr())
+            let url = gix_url::parse(address.as_bytes().as_bstr())
                 .map_err(|_| fatal!("the jump host '{written}' is not of the form [USER@]HOST[:PORT]"))?;
             let before = Self::plan(access, &url, jump, depth + 1)?;
             jumps = before.jumps;

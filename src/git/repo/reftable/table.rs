@@ -4,7 +4,7 @@ use std::io::Read;
 use std::ops::RangeInclusive;
 
 use bstr::{BString, ByteSlice};
-use gix::date::Time;
+use gix_date::Time;
 
 use super::{LogKey, Logs, RefRecord, Refs};
 use crate::git::ObjectId;

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use bstr::{BString, ByteSlice};
-use gix::filter::plumbing::encoding::{Encoding, convert};
+use gix_filter::encoding::{Encoding, convert};
 
 use crate::base::Result;
 

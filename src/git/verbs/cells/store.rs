@@ -26,7 +26,7 @@ pub fn batches(spool: &Spool, large: Vec<Bytes>, mut send: impl FnMut(Vec<Bytes>
     let mut send = |input| send(vec![VERB.name.into()], input);
     let mut input = Vec::new();
     for (id, kind, size) in spool.published() {
-        input.extend_from_slice(&gix::objs::encode::loose_header(kind, size));
+        input.extend_from_slice(&gix_object::encode::loose_header(kind, size));
         spool.copy(id, &mut input)?;
         if input.len() >= BATCH_BYTES {
             send(std::mem::take(&mut input))?;
@@ -36,7 +36,7 @@ pub fn batches(spool: &Spool, large: Vec<Bytes>, mut send: impl FnMut(Vec<Bytes>
 }
 
 fn split_object(input: &[u8]) -> Option<(Kind, &[u8], &[u8])> {
-    let (kind, size, length) = gix::objs::decode::loose_header(input).ok()?;
+    let (kind, size, length) = gix_object::decode::loose_header(input).ok()?;
     let (data, rest) = input.get(length..)?.split_at_checked(size.try_into().ok()?)?;
     Some((kind, data, rest))
 }
@@ -50,7 +50,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     let (objects, mut rest) = (&planner.repo.objects, input.as_slice());
     while !rest.is_empty() {
         let (kind, data, after) = split_object(rest).ok_or_else(|| fatal!("the input is not a list of objects"))?;
-        gix::objs::ObjectRef::from_bytes(data, kind, objects.hash).map_err(|_| fatal!("a {kind} is malformed"))?;
+        gix_object::ObjectRef::from_bytes(data, kind, objects.hash).map_err(|_| fatal!("a {kind} is malformed"))?;
         objects.write(kind, data)?;
         rest = after;
     }

@@ -38,6 +38,6 @@ fn list(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
 
 fn exists(repo: &Repo, args: &Args, _: &mut dyn Write) -> Result<u8> {
     let name = *args.operands().first().ok_or_else(|| Error::usage("usage: git reflog exists <ref>"))?;
-    gix::validate::reference::name_partial(name).map_err(|_| fatal!("invalid ref format: {name}"))?;
+    gix_validate::reference::name_partial(name).map_err(|_| fatal!("invalid ref format: {name}"))?;
     Ok(if repo.reflog(name)?.is_some() { 0 } else { status::FAILED })
 }

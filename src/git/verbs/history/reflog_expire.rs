@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use crate::base::{Error, Result};
 use crate::git::args::{Args, Grammar};

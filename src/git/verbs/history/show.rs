@@ -66,5 +66,5 @@ fn show_tag(printer: &Printer, id: ObjectId, out: &mut dyn Write) -> Result<Obje
         put!(out, printer.person_lines("Tagger", &Signature::parse(tagger), &[])?)?;
     }
     put!(out, message)?;
-    Ok(gix::objs::TagRefIter::from_bytes(&data, objects.hash).target_id()?)
+    Ok(gix_object::TagRefIter::from_bytes(&data, objects.hash).target_id()?)
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use bstr::{BStr, ByteSlice};
-use gix::attrs::{NameRef, State, StateRef};
+use gix_attributes::{NameRef, State, StateRef};
 
 use super::records::{PathStyle, answer_each};
 use crate::base::{Error, Result};

@@ -93,8 +93,8 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
 }
 
 /// A pattern as it stands in its file.
-fn spell(pattern: &gix::glob::Pattern) -> BString {
-    use gix::glob::pattern::Mode;
+fn spell(pattern: &gix_glob::Pattern) -> BString {
+    use gix_glob::pattern::Mode;
     let mark = |mode, text| if pattern.mode.contains(mode) { text } else { "" };
     // These two can begin a pattern only behind a backslash, which parsing has dropped.
     let escaped =

@@ -31,7 +31,7 @@ fn run(call: &Invocation, args: &Args, out: &mut dyn Write) -> Result<u8> {
     }
     let plain = name.replacen("*", "x", usize::from(args.flag("refspec-pattern")));
     let deep_enough = args.flag("allow-onelevel") || name.contains(&b'/');
-    if !deep_enough || name == b"@" || gix::validate::reference::name_partial(plain.as_bstr()).is_err() {
+    if !deep_enough || name == b"@" || gix_validate::reference::name_partial(plain.as_bstr()).is_err() {
         return Ok(status::FAILED);
     }
     if args.flag("normalize") {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use bstr::{BString, ByteSlice};
-use gix::odb::pack::index::File as PackIndex;
+use gix_pack::index::File as PackIndex;
 
 use super::records::PathStyle;
 use crate::base::bytes::{as_path, of_path};

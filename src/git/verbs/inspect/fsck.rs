@@ -49,7 +49,7 @@ impl Survey<'_> {
         let links = match kind {
             Kind::Blob => Vec::new(),
             Kind::Tag => {
-                let tag = gix::objs::TagRefIter::from_bytes(&data, objects.hash).target_id()?;
+                let tag = gix_object::TagRefIter::from_bytes(&data, objects.hash).target_id()?;
                 vec![(objects.header(tag)?.map_or(Kind::Commit, |(kind, _)| kind), tag)]
             }
             Kind::Commit => {

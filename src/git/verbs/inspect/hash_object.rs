@@ -45,7 +45,7 @@ impl<'a> Options<'a> {
     /// The object's content, from the bytes of `file` or of standard input.
     fn prepare(&self, repo: &Repo, file: Option<&BStr>, data: Vec<u8>, storing: bool) -> Result<Vec<u8>> {
         if self.checks {
-            gix::objs::ObjectRef::from_bytes(&data, self.kind, repo.objects.hash)
+            gix_object::ObjectRef::from_bytes(&data, self.kind, repo.objects.hash)
                 .context(|| format!("refusing to create a malformed {}", self.kind))?;
         }
         let Some(path) = self.path.or(file).filter(|_| self.converts && self.kind == Kind::Blob && repo.exists())

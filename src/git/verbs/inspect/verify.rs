@@ -83,7 +83,7 @@ fn options_allow(repo: &Repo, options: &str, time: i64) -> bool {
         let (name, value) = option.split_once('=').unwrap_or((option, ""));
         let value = value.trim_matches('"');
         let names_git =
-            |pattern: &str| gix::glob::wildmatch(pattern.into(), NAMESPACE.into(), gix::glob::wildmatch::Mode::empty());
+            |pattern: &str| gix_glob::wildmatch(pattern.into(), NAMESPACE.into(), gix_glob::wildmatch::Mode::empty());
         match name.to_ascii_lowercase().as_str() {
             "namespaces" => {
                 value.split(',').any(names_git)

@@ -69,7 +69,7 @@ fn exclude_existing(repo: &Repo, start: &[u8], out: &mut dyn Write) -> Result<u8
         let name = line.rsplit(u8::is_ascii_whitespace).next().unwrap_or(line).as_bstr();
         if !name.starts_with(start) || known.contains_key(name) {
             continue;
-        } else if name.contains(&b'/') && gix::validate::reference::name_partial(name).is_ok() {
+        } else if name.contains(&b'/') && gix_validate::reference::name_partial(name).is_ok() {
             put!(out, line, "\n")?;
         } else {
             writeln!(std::io::stderr(), "warning: ref '{}' ignored", crate::base::text::line(name))?;

@@ -25,7 +25,7 @@ fn show(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     let target = match repo.read_ref(name)? {
         Some(Target::Symbolic(next)) if args.toggle("recurse") == Some(false) => next.0,
         Some(Target::Symbolic(_)) => repo.follow_ref(name)?.0,
-        _ if args.flag("quiet") && gix::validate::reference::name_partial(name).is_ok() => return Ok(status::FAILED),
+        _ if args.flag("quiet") && gix_validate::reference::name_partial(name).is_ok() => return Ok(status::FAILED),
         _ => return Err(fatal!("ref {name} is not a symbolic ref")),
     };
     put!(out, if args.flag("short") { repo.shorten_ref_loosely(&target) } else { target.as_ref() }, "\n")?;

@@ -57,7 +57,7 @@ pub fn no_commit(path: &[u8]) -> Error {
 }
 
 fn is_decomposed(path: &[u8]) -> bool {
-    std::str::from_utf8(path).is_ok_and(|text| gix::utils::str::precompose(text.into()) != text)
+    std::str::from_utf8(path).is_ok_and(|text| gix_utils::str::precompose(text.into()) != text)
 }
 
 /// Reads each path. One that can't be read doesn't stop the others.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use super::fetch_match::{self, choose, follow_tags, for_prefetch, typed_refspecs};
 use super::mapping::{self, Listing, Mapping};

@@ -1,7 +1,7 @@
 //! `git ls-remote`. It changes nothing, but goes to the broker, which alone can reach a remote.
 
 use bstr::ByteSlice;
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use super::NO_PROGRAM;
 use crate::base::Result;

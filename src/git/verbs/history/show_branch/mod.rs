@@ -5,7 +5,7 @@ mod graph;
 use std::io::Write;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::glob::wildmatch;
+use gix_glob::wildmatch;
 
 use crate::base::{Error, Result};
 use crate::git::args::{Args, Grammar};

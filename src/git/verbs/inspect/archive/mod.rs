@@ -8,7 +8,7 @@ use std::io::Write;
 use bstr::{BStr, BString, ByteSlice};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use gix::attrs::State;
+use gix_attributes::State;
 
 use self::tar::Tar;
 use self::zip::Zip;

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use bstr::{BString, ByteSlice};
-use gix::date::Time;
+use gix_date::Time;
 
 use super::report::{Report, Run};
 use super::trace::Finding;

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use bstr::{BStr, BString, ByteSlice};
-use gix::date::Time;
+use gix_date::Time;
 
 use self::moves::Reach;
 use self::report::Report;

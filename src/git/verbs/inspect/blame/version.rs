@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
-use gix::objs::TreeRefIter;
+use gix_object::TreeRefIter;
 
 use crate::base::Result;
 use crate::git::diff::{self, Change, Detect};

@@ -113,7 +113,7 @@ impl Batch<'_> {
     fn size_on_disk(&self, id: ObjectId) -> Result<u64> {
         let Some(mut store) = self.objects.store() else { return Ok(0) };
         store.prevent_pack_unload();
-        if let Some(packed) = gix::odb::pack::Find::location_by_oid(&*store, &id, &mut Vec::new())? {
+        if let Some(packed) = gix_pack::Find::location_by_oid(&*store, &id, &mut Vec::new())? {
             return Ok(packed.entry_size as u64);
         }
         let (digits, store) = (id.to_string(), store.store_ref());

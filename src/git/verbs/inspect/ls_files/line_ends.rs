@@ -1,8 +1,8 @@
 //! What `ls-files --eol` says about a file's line ends.
 
 use bstr::ByteSlice;
-use gix::attrs::StateRef;
-use gix::filter::plumbing::eol::Stats;
+use gix_attributes::StateRef;
+use gix_filter::eol::Stats;
 
 use crate::base::Result;
 use crate::git::Repo;

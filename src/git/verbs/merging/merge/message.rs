@@ -52,9 +52,9 @@ fn goes_without_saying(repo: &Repo, branch: &[u8]) -> bool {
     if patterns.is_empty() {
         return branch == b"master" || branch == b"main";
     }
-    let mode = gix::glob::wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
+    let mode = gix_glob::wildmatch::Mode::NO_MATCH_SLASH_LITERAL;
     let mut current = patterns.into_iter().rev().take_while(|pattern| !pattern.is_empty());
-    current.any(|pattern| gix::glob::wildmatch(pattern, branch.as_bstr(), mode))
+    current.any(|pattern| gix_glob::wildmatch(pattern, branch.as_bstr(), mode))
 }
 
 fn title(repo: &Repo, request: &Request, heads: &[Head]) -> Result<BString> {

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use bstr::{BStr, ByteSlice};
-use gix::glob::wildmatch;
-use gix::glob::wildmatch::Mode;
+use gix_glob::wildmatch;
+use gix_glob::wildmatch::Mode;
 
 use super::Item;
 use crate::base::{Error, Result};
@@ -86,7 +86,7 @@ fn points_at(repo: &Repo, mut id: ObjectId, wanted: &[ObjectId]) -> Result<bool>
         if wanted.contains(&id) || !matches!(repo.objects.header(id)?, Some((Kind::Tag, _))) {
             break;
         }
-        id = gix::objs::TagRefIter::from_bytes(&repo.objects.read(id)?.1, repo.objects.hash).target_id()?;
+        id = gix_object::TagRefIter::from_bytes(&repo.objects.read(id)?.1, repo.objects.hash).target_id()?;
     }
     Ok(wanted.contains(&id))
 }

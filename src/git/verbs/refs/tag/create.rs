@@ -36,7 +36,7 @@ fn draft(repo: &Repo, name: &BStr, old: Option<ObjectId>, comments: &Comments) -
     };
     match repo.objects.read(old)? {
         (Kind::Tag, data) => {
-            let message = gix::objs::TagRef::from_bytes(&data, repo.objects.hash)?.message;
+            let message = gix_object::TagRef::from_bytes(&data, repo.objects.hash)?.message;
             Ok(cat!(message, if message.ends_with(b"\n") { "" } else { "\n" }))
         }
         _ => Ok(BString::default()),
@@ -79,7 +79,7 @@ fn log_message(repo: &Repo, id: ObjectId, kind: Kind) -> Result<BString> {
     let about = match kind {
         Kind::Commit => {
             let commit = repo.commit(id)?;
-            let time = gix::date::Time::new(commit.committer.time.seconds, 0);
+            let time = gix_date::Time::new(commit.committer.time.seconds, 0);
             let subject = commit.message.lines().find(|line| !line.trim_ascii().is_empty()).unwrap_or_default();
             cat!(subject, ", ", DateFormat::from(Style::Short).show(time, &Clock::of(&repo.call)))
         }

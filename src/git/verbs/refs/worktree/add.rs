@@ -119,7 +119,7 @@ fn settle(planner: &mut Planner, args: &Args, start: Start) -> Result<Target> {
 
 /// A name for the worktree's record that no other has, and that can stand in a ref's name.
 fn record_name(repo: &Repo, folder: &BStr) -> Result<BString> {
-    let (stem, taken) = (gix::validate::reference::name_partial_or_sanitize(folder), repo.git_folder("worktrees")?);
+    let (stem, taken) = (gix_validate::reference::name_partial_or_sanitize(folder), repo.git_folder("worktrees")?);
     let mut names =
         (0..=taken.len()).map(|count| if count == 0 { stem.clone() } else { cat!(stem, count.to_string()) });
     names.find(|name| taken.binary_search(name).is_err()).ok_or_else(|| fatal!("'{stem}' is taken"))

@@ -1,7 +1,7 @@
 //! Who is credited with a commit, and when.
 
 use bstr::{BStr, ByteSlice};
-use gix::date::Time;
+use gix_date::Time;
 
 use super::options::Options;
 use crate::base::Result;
