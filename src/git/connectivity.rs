@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::objects::Kind;
+use super::objects::{Kind, Revisits};
 use super::repo::Target;
 use super::{ObjectId, Repo};
 use crate::base::Result;
@@ -61,11 +61,14 @@ impl Repo {
         let objects = &self.objects;
         let mut pending = roots.to_vec();
         let mut tips = Vec::new();
+        let mut revisits = Revisits::default();
         while let Some(id) = pending.pop() {
             match objects.header(id)? {
                 Some(_) if near.contains(&id) && objects.is_stored(id) => {}
                 Some((Kind::Commit, _)) => tips.push(id),
-                Some((Kind::Tree, _)) => objects.gather_tree(id, self.head_tree().ok().as_slice(), 0, found)?,
+                Some((Kind::Tree, _)) => {
+                    objects.gather_tree(id, self.head_tree().ok().as_slice(), 0, found, &mut revisits)?
+                }
                 Some((Kind::Tag, _)) if found.insert(id) => pending.extend(objects.referents(id, Kind::Tag)?),
                 _ => _ = found.insert(id),
             }
@@ -108,23 +111,16 @@ impl Repo {
         Ok(ancestry)
     }
 
-    /// Adds each commit with what its parents don't have.
+    /// Adds each commit with what its parents don't have. Newest first is by far the quickest order, since a pack stores
+    /// an older version as a delta against a newer one.
     pub fn gather_commits(&self, ids: &[ObjectId], found: &mut BTreeSet<ObjectId>) -> Result {
-        // A tree is looked into only once, so what it shares with a parent must have been gathered
-        // before, or lie outside. That holds only if parents come first.
-        let mut pending: Vec<(ObjectId, bool)> = ids.iter().map(|id| (*id, false)).collect();
-        let mut waiting: BTreeSet<ObjectId> = ids.iter().copied().collect();
-        while let Some((id, parents_done)) = pending.pop() {
-            if parents_done {
-                let commit = self.commit(id)?;
-                let bases =
-                    commit.parents.iter().map(|parent| Ok(self.commit(*parent)?.tree)).collect::<Result<Vec<_>>>()?;
-                found.insert(id);
-                self.objects.gather_tree(commit.tree, &bases, 0, found)?;
-            } else if waiting.remove(&id) {
-                pending.push((id, true));
-                pending.extend(self.commit(id)?.parents.into_iter().map(|parent| (parent, false)));
-            }
+        let mut revisits = Revisits::default();
+        for id in ids {
+            found.insert(*id);
+            let commit = self.commit(*id)?;
+            let bases =
+                commit.parents.iter().map(|parent| Ok(self.commit(*parent)?.tree)).collect::<Result<Vec<_>>>()?;
+            self.objects.gather_tree(commit.tree, &bases, 0, found, &mut revisits)?;
         }
         Ok(())
     }

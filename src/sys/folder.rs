@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,6 +14,11 @@ use rustix::io::Errno;
 
 use super::errors::is_absent;
 use crate::base::bytes::as_path;
+
+#[cfg(target_os = "linux")]
+const ONLY_A_HANDLE: OFlags = OFlags::PATH;
+#[cfg(not(target_os = "linux"))]
+const ONLY_A_HANDLE: OFlags = OFlags::RDONLY;
 
 #[derive(Clone, Debug)]
 pub struct Folder(Arc<Dir>);
@@ -120,21 +125,26 @@ impl Folder {
         Ok(Self(Arc::new(Dir::open_ambient_dir(path, cap_std::ambient_authority())?)))
     }
 
-    /// Opens a folder with one call, however deep it lies. `None` leaves it to the way that works anywhere.
+    /// Opens a path with one call, however deep it lies. `None` leaves it to the way that works anywhere.
     #[cfg(target_os = "linux")]
-    fn leap(&self, path: &[u8], to_list: bool) -> Option<io::Result<Self>> {
+    fn open_below(&self, path: &[u8], flags: OFlags) -> Option<io::Result<OwnedFd>> {
         path.split(|byte| *byte == b'/').try_for_each(|name| component(name).ok().map(drop))?;
-        let flags = OFlags::DIRECTORY | OFlags::CLOEXEC | if to_list { OFlags::RDONLY } else { OFlags::PATH };
         let how = raw::ResolveFlags::BENEATH | raw::ResolveFlags::NO_SYMLINKS;
-        match raw::openat2(self, path, flags, raw::Mode::empty(), how).map_err(io::Error::from) {
+        match raw::openat2(self, path, flags | OFlags::CLOEXEC, raw::Mode::empty(), how).map_err(io::Error::from) {
             Err(error) if !is_absent(&error) => None,
-            opened => Some(opened.map(|folder| Self(Arc::new(folder.into())))),
+            opened => Some(opened),
         }
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn leap(&self, _: &[u8], _: bool) -> Option<io::Result<Self>> {
+    fn open_below(&self, _: &[u8], _: OFlags) -> Option<io::Result<OwnedFd>> {
         None
+    }
+
+    /// As [`Self::open_below`], for a folder.
+    fn leap(&self, path: &[u8], to_list: bool) -> Option<io::Result<Self>> {
+        let opened = self.open_below(path, OFlags::DIRECTORY | if to_list { OFlags::RDONLY } else { ONLY_A_HANDLE })?;
+        Some(opened.map(|folder| Self(Arc::new(folder.into()))))
     }
 
     pub(super) fn descend(&self, path: &[u8]) -> io::Result<Self> {
@@ -179,11 +189,11 @@ impl Folder {
     pub fn file(&self, path: &[u8]) -> io::Result<Option<(File, Meta)>> {
         let mut options = OpenOptions::new();
         options.read(true).follow(FollowSymlinks::No).nonblock(true);
-        let Some(file) = optional(self.at(path, |dir, name| dir.open_with(name, &options)))? else {
-            return Ok(None);
-        };
+        let by_steps = || self.at(path, |dir, name| Ok(dir.open_with(name, &options)?.into_std().into()));
+        let opened = self.open_below(path, OFlags::RDONLY | OFlags::NONBLOCK).unwrap_or_else(by_steps);
+        let Some(file) = optional(opened)? else { return Ok(None) };
         let meta = Meta::of(&file)?;
-        Ok((meta.kind == FileKind::File).then(|| (file.into_std(), meta)))
+        Ok((meta.kind == FileKind::File).then(|| (file.into(), meta)))
     }
 
     pub fn read(&self, path: &[u8]) -> io::Result<Option<Vec<u8>>> {

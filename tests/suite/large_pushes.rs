@@ -35,6 +35,19 @@ fn many_edits_of_a_large_file_go_as_deltas() {
 }
 
 #[test]
+fn a_tree_that_comes_back_again_and_again_is_sent_whole() {
+    let scratch = Scratch::new("allow-all");
+    let history =
+        "git init -q --bare ../o.git && git push -q ../o.git main && mkdir d && echo once >d/first && git add d &&
+        git commit -qm First && for n in $(seq 12); do
+            echo $n >d/passing && git add d && git commit -qm Add && git rm -q d/passing && git commit -qm Remove
+        done";
+    scratch.real(history).success();
+    scratch.run("git push -q ../o.git main").success();
+    assert_eq!(scratch.real("git -C ../o.git fsck --strict && git -C ../o.git show main:d/first").success(), "once");
+}
+
+#[test]
 fn a_view_has_room_for_a_thousand_commits_and_show_goes_on() {
     let scratch = with_history("extends = 'review'", 1002);
     let view = |line: &str| {

@@ -1,8 +1,8 @@
 //! Puts a plan's LFS objects in the store, before anything that points to them is written.
 
 use super::batch::{Batch, temporary};
+use super::handles::make_root;
 use super::handles::writable;
-use super::write::make_root;
 use crate::base::Result;
 use crate::git::lfs::{Large, Pointer};
 use crate::git::repo::Area;

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::write::{make_root, prune_ref_folders};
+use super::handles::make_root;
+use super::write::prune_ref_folders;
 use crate::base::bytes::of_path;
 use crate::base::{Bytes, Context, Digest, Result};
 use crate::git::plan::Plan;

@@ -2,6 +2,7 @@
 
 mod batch;
 mod handles;
+mod index;
 mod lfs;
 mod linked;
 mod locks;

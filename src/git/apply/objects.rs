@@ -8,12 +8,12 @@ use flate2::{Compression, CrcWriter};
 use gix_pack::data::entry::Header;
 
 use super::batch::Batch;
-use super::write::make_root;
+use super::handles::make_root;
 use crate::base::bytes::of_path;
 use crate::base::{Context, Result};
 use crate::git::objects::{Incoming, Kind, Objects};
 use crate::git::{Mode, ObjectId, Repo};
-use crate::sys::WritableFolder;
+use crate::sys::{Cursor, WritableFolder};
 
 const LOOSE_UP_TO: usize = 100;
 const LOOSE_BYTES: u64 = 32 << 20;
@@ -67,7 +67,7 @@ pub fn withdraw(repo: &Repo, pack: &Incoming) -> Result {
 pub fn publish(repo: &Repo) -> Result {
     let objects = &repo.objects;
     let mut new = objects.spool.published();
-    new.retain(|(id, ..)| !objects.is_stored(*id));
+    new.retain(|(id, ..)| !objects.is_known_to_be_stored(*id));
     if new.is_empty() {
         return Ok(());
     }
@@ -79,8 +79,11 @@ pub fn publish(repo: &Repo) -> Result {
 /// `git gc` that is under way then spares them. One that is another user's keeps its time.
 pub fn freshen<'a>(repo: &Repo, ids: impl IntoIterator<Item = &'a ObjectId>) {
     let Some(folder) = folder(repo).ok().flatten() else { return };
+    let mut cursor = Cursor::new(&folder);
     for id in ids {
-        if let Ok(Some((file, _))) = folder.file(&loose_path(*id)) {
+        if let Ok(Some((parent, name))) = cursor.parent(&loose_path(*id))
+            && let Ok(Some((file, _))) = parent.file(name)
+        {
             let _ = file.set_modified(SystemTime::now());
         }
     }

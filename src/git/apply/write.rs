@@ -1,32 +1,23 @@
 //! Writes a set of changes: files, then the index, then refs and their logs.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use bstr::ByteSlice;
 
 use super::batch::{Batch, is_temporary, temporary};
-use super::handles::writable;
-use super::reftable;
+use super::handles::{make_root, writable};
+use super::{index, reftable};
 use crate::base::bytes::of_path;
 use crate::base::{Context, Result};
 use crate::git::fence::{Fence, fold};
-use crate::git::index::{Entry, Index, Stat};
+use crate::git::index::Entry;
 use crate::git::plan::{Changes, FileChange, LogLines, Plan, RefChange};
 use crate::git::repo::{Area, Content};
-use crate::git::worktree::{Hashing, raw_content};
 use crate::git::{Mode, Repo};
 use crate::sys::{FileKind, WritableFolder, split_path};
 
 /// The owner's three permissions.
 const OWNER: u32 = 0o700;
-
-/// Opens an absolute path that has no links in it, making what is missing of it.
-pub fn make_root(path: &Path) -> Result<WritableFolder> {
-    let make =
-        || WritableFolder::open(Path::new("/"))?.make_folders(of_path(path).strip_prefix(b"/").unwrap_or_default());
-    make().context(|| format!("cannot make '{}'", path.display()))
-}
 
 fn root(repo: &Repo, area: &Area) -> Result<WritableFolder> {
     writable(repo, area)?.map_or_else(|| make_root(area.root(&repo.location)?), Ok)
@@ -41,7 +32,7 @@ pub fn changes(repo: &mut Repo, changes: &Changes, refreshed: &[Entry]) -> Resul
     }
     let checks_out = changes.files.iter().any(|file| file.blob.is_some());
     if !changes.index.is_empty() || !refreshed.is_empty() || checks_out || changes.forgets_resolved {
-        index(repo, changes, refreshed)?;
+        index::write(repo, changes, refreshed)?;
     }
     if repo.tables().is_some() && !(changes.refs.is_empty() && changes.logs.is_empty()) {
         reftable::refs_and_logs(repo, &root(repo, &Area::Git)?, changes)?;
@@ -126,62 +117,6 @@ fn is_mounted_in_cell(repo: &Repo, file: &FileChange) -> bool {
 fn set_folder_permissions(root: &WritableFolder, path: &[u8], permissions: u32) -> Result {
     let set = || root.folder(path)?.map_or(Ok(()), |folder| folder.set_permissions(permissions));
     set().context(|| format!("cannot set the permissions of '{}'", path.as_bstr()))
-}
-
-fn index(repo: &mut Repo, changes: &Changes, refreshed: &[Entry]) -> Result {
-    let old = repo.index()?;
-    let mut index = Index::clone(&old);
-    let worktree = repo.location.work_dir.as_ref().map(|_| repo.area(&Area::Work)).transpose()?.flatten();
-    // A new timestamp on the index would make Git trust entries that it rightly doubted before.
-    let is_doubted = |entry: &&Entry| entry.mode.is_blob() && entry.stat.size() != 0 && old.is_racy_to_git(entry);
-    let replaced: BTreeSet<&[u8]> = changes.index.iter().map(|change| change.path.as_slice()).collect();
-    for entry in old.entries().iter().filter(is_doubted).filter(|entry| !replaced.contains(entry.path.as_slice())) {
-        let meta = worktree.as_ref().and_then(|root| root.meta(&entry.path).ok()?);
-        if meta.is_some_and(|meta| Stat::of(&meta).matches(&entry.stat)) && !old.is_racy(entry) {
-            continue;
-        }
-        let now = worktree.as_ref().and_then(|root| {
-            // A large file that lost its stat data would be hashed by every `status`.
-            if repo.is_lfs(&*repo.attributes().ok()?, &entry.path).ok()? {
-                return Some(repo.work_entry(&entry.path, Some(entry.mode), Hashing::Only).ok()??.id);
-            }
-            Some(raw_content(&repo.objects, root, &entry.path, Hashing::Only).ok()??.id)
-        });
-        if now != Some(entry.id) {
-            index.set_stat(&entry.path, Stat::default());
-        }
-    }
-    let refreshed: Vec<&Entry> = refreshed.iter().filter(|entry| old.get(&entry.path) == Some(entry)).collect();
-    drop((old, repo.index.take(), repo.attributes.take()));
-    Index::forget_the_last();
-    index.replace(changes.index.iter().map(|change| (change.path.0.clone(), change.new.clone())));
-    if changes.forgets_resolved {
-        index.resolved.clear();
-    }
-    refreshed.iter().for_each(|entry| index.set_stat(&entry.path, entry.stat));
-    for file in changes.files.iter().filter(|file| file.area == Area::Work) {
-        let matches = index.get(&file.path).is_some_and(|entry| Some(entry.id) == file.blob.map(|blob| blob.0));
-        if let Some(meta) =
-            worktree.as_ref().filter(|_| matches).map(|root| root.meta(&file.path)).transpose()?.flatten()
-        {
-            index.set_stat(&file.path, Stat::of(&meta));
-        }
-    }
-    index.repair_tree_cache(&repo.objects)?;
-    let path = repo.location.index_path();
-    let (folder, name) = split_path(of_path(&path));
-    let folder = make_root(crate::base::bytes::as_path(folder))?;
-    let mut batch = match repo.location.private_index {
-        Some(_) => Batch::new(folder, 1),
-        None => Batch::in_git_folder(repo, folder, 1)?,
-    };
-    batch.stage(name, Mode::File, None, |out| index.write_to(repo.objects.hash, out))?;
-    let folder = batch.root.clone();
-    batch.commit()?;
-    if let Ok(Some((file, meta))) = folder.file(name) {
-        index.remember_as_written(&file, meta, repo.objects.hash);
-    }
-    Ok(())
 }
 
 fn refs(repo: &Repo, changes: &[RefChange]) -> Result {

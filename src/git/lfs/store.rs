@@ -52,6 +52,15 @@ impl Repo {
         Ok(Some(file))
     }
 
+    /// If not, [`Self::has_lfs`] is false of every object that isn't empty.
+    pub fn may_have_lfs(&self) -> Result<bool> {
+        let has_store = self.common().map_or(Ok(None), |common| common.meta(b"lfs"))?.is_some();
+        Ok(has_store
+            || !locked(&self.draft.lfs).is_empty()
+            || self.config.string("lfs.storage").is_some()
+            || self.git_file("objects/info/alternates")?.is_some())
+    }
+
     fn lfs_held(&self, pointer: Pointer) -> Option<ObjectId> {
         let id = locked(&self.draft.lfs).get(&pointer).map(|large| large.content.0);
         id.filter(|id| self.objects.spool.header(*id).is_some())

@@ -18,6 +18,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use commit::Commit;
+pub use gather::Revisits;
 pub use gix_hash::Kind as HashKind;
 pub use gix_object::Kind;
 use gix_object::{Exists, Find, FindHeader};
@@ -39,6 +40,8 @@ const PARTIAL_PACK_SLOTS: usize = 8192;
 /// How many commits and trees are kept once they have been read, and how large each may be.
 const MAX_FIRST_READ: usize = 256;
 const MAX_FIRST_READ_BYTES: usize = 16 << 10;
+
+type Contents = gix_hashtable::HashMap<ObjectId, (Kind, Vec<u8>)>;
 
 /// An id that can be stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -74,7 +77,7 @@ pub struct Objects {
     /// Only a partial clone has any.
     pub promises: Option<Arc<Promises>>,
     /// The first commits and trees that came from the store. Each step of a short command reads the same few again.
-    first_read: Arc<Mutex<gix_hashtable::HashMap<ObjectId, (Kind, Vec<u8>)>>>,
+    first_read: Arc<Mutex<Contents>>,
     /// A repository that is yet to be made has none.
     store: Option<Mutex<gix_odb::Handle>>,
 }
@@ -98,6 +101,13 @@ impl Clone for Objects {
 fn corrupt(id: ObjectId, why: impl std::fmt::Display) -> Error {
     fatal!("object {id} is corrupt: {why}")
         .hint("`git fsck` with real Git lists the damage; restore the object from another clone")
+}
+
+fn without_relisting<T>(store: &mut gix_odb::Handle, look: impl FnOnce(&gix_odb::Handle) -> T) -> T {
+    let usual = std::mem::replace(&mut store.refresh, gix_odb::store::RefreshMode::Never);
+    let found = look(store);
+    store.refresh = usual;
+    found
 }
 
 impl Objects {
@@ -161,13 +171,16 @@ impl Objects {
         self.store().is_some_and(|store| store.exists(&id))
     }
 
+    /// For sparing a write. It can miss an object that has just been packed, and so needn't list the packs again.
+    pub fn is_known_to_be_stored(&self, id: ObjectId) -> bool {
+        self.store().is_some_and(|mut store| without_relisting(&mut store, |store| store.exists(&id)))
+    }
+
     /// Whether another stored object begins with the same `digits` as `id`.
     pub fn shares_digits(&self, id: ObjectId, digits: usize) -> Result<bool> {
         let (Some(mut store), prefix) = (self.store(), gix_hash::Prefix::new(&id, digits)?) else { return Ok(false) };
         // Otherwise each lookup lists the packs again, which is a third of the time of `log -p`.
-        let usual = std::mem::replace(&mut store.refresh, gix_odb::store::RefreshMode::Never);
-        let found = store.lookup_prefix(prefix, None);
-        store.refresh = usual;
+        let found = without_relisting(&mut store, |store| store.lookup_prefix(prefix, None));
         Ok(found?.is_some_and(|found| found != Ok(id)))
     }
 
@@ -268,7 +281,7 @@ impl Objects {
     /// Adds an object to the plan. It reaches the repository only through apply.
     pub fn write(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
         let id = self.id_of(kind, data)?;
-        if !self.is_stored(id) {
+        if !self.is_known_to_be_stored(id) {
             self.spool.add(id, kind, data, Purpose::Publish)?;
         }
         Ok(id)

@@ -1,6 +1,6 @@
 //! A planner's part in Git LFS: which files get their content, and which objects come and go.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 
@@ -8,7 +8,6 @@ use bstr::{BString, ByteSlice};
 
 use super::Planner;
 use crate::base::{Context, Result};
-use crate::git::ObjectId;
 use crate::git::lfs::Pointer;
 use crate::git::objects::Kind;
 use crate::git::remote::lfs::{Delivery, Order, Upload};
@@ -16,6 +15,7 @@ use crate::git::remote::push::Push;
 use crate::git::remote::{Answer, Remote, RemoteRequest, Service, pack};
 use crate::git::repo::{Area, Content};
 use crate::git::worktree::Attributes;
+use crate::git::{Mode, ObjectId};
 
 /// A file that is drafted as a pointer. Only those that still are at the end need their objects.
 pub(super) struct Placeholder {
@@ -128,6 +128,10 @@ impl Planner {
             return Ok(None);
         }
         let tips: Vec<ObjectId> = push.sending().filter_map(|update| Some(update.new?.0)).collect();
+        // This spares a walk through all that is sent. A partial clone may lack what it would read instead.
+        if repo.objects.promises.is_none() && !repo.may_have_lfs()? && !self.mentions_lfs(&tips)? {
+            return Ok(None);
+        }
         let (mut here, mut absent) = (Vec::new(), Vec::new());
         for pointer in repo.pointers_among(pack::contents(repo, &tips, &push.known())?)? {
             if repo.has_lfs(pointer)? { &mut here } else { &mut absent }.push(pointer);
@@ -145,9 +149,14 @@ impl Planner {
 
     fn mentions_lfs(&self, tips: &[ObjectId]) -> Result<bool> {
         let objects = &self.repo.objects;
-        for tree in tips.iter().filter_map(|tip| objects.peel(*tip, Some(Kind::Tree)).transpose()) {
-            for file in objects.flatten(tree?)?.iter().filter(|file| file.mode.is_regular()) {
-                if file.name.ends_with(b".gitattributes") && objects.blob(file.id)?.contains_str("filter=lfs") {
+        let trees = tips.iter().filter_map(|tip| objects.peel(*tip, Some(Kind::Tree)).transpose());
+        let (mut pending, mut seen) = (trees.collect::<Result<Vec<_>>>()?, HashSet::new());
+        while let Some(tree) = pending.pop() {
+            for entry in objects.stored_tree(tree)?.entries()? {
+                let is_attributes = entry.mode.is_regular() && entry.name.ends_with(b".gitattributes");
+                if entry.mode == Mode::Tree && seen.insert(entry.id) {
+                    pending.push(entry.id);
+                } else if is_attributes && seen.insert(entry.id) && objects.blob(entry.id)?.contains_str("filter=lfs") {
                     return Ok(true);
                 }
             }
