@@ -57,7 +57,6 @@ pub struct Ending {
 }
 
 pub fn run(launch: &Launch) -> Result<Ending> {
-    sys::memory::keep_freed();
     crate::git::index::remember_the_last();
     launch.check_within_ceiling()?;
     launch.check_within_parent()?;

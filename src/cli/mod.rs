@@ -11,6 +11,7 @@ mod worker;
 mod ztac;
 
 use std::io::{self, BufWriter, Write};
+use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -24,12 +25,12 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(90);
 
 /// Runs `ztac-git` with this process's arguments and environment.
 pub fn git_main() -> ExitCode {
-    ExitCode::from(finish(git::run))
+    finish(git::run)
 }
 
 /// Runs `ztac` with this process's arguments and environment.
 pub fn ztac_main() -> ExitCode {
-    ExitCode::from(finish(ztac::run))
+    finish(ztac::run)
 }
 
 /// Runs `ztac-call`, which only a cell does.
@@ -41,25 +42,35 @@ pub fn call_main() -> ExitCode {
     }))
 }
 
-/// The one place where an error becomes a message and an exit status.
-fn finish(run: impl FnOnce(&mut dyn Write) -> Result<u8>) -> u8 {
+fn finish(run: fn(&mut dyn Write) -> Result<u8>) -> ExitCode {
+    crate::sys::memory::keep_freed();
     crate::tools::install();
     crate::tools::git::runners::install(crate::cell::RUNNERS);
     std::panic::set_hook(Box::new(|panic| {
         notice(&fatal!("internal error: {panic}").hint("this is a fault in ztac-git; please report it").report());
     }));
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+    let outcome = with_output(run);
+    signals::wait_for_deferrals();
+    ExitCode::from(report(outcome))
+}
+
+/// Runs a command with standard output buffered. A panic has said what it has to say.
+fn with_output(run: impl FnOnce(&mut dyn Write) -> Result<u8>) -> Result<u8> {
+    let outcome = std::panic::catch_unwind(AssertUnwindSafe(|| {
         let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
         let outcome = run(&mut out);
         let flushed = out.flush();
         outcome.and_then(|status| Ok(flushed.map(|()| status)?))
     }));
-    signals::wait_for_deferrals();
-    let reported = |error: crate::base::Error| {
+    outcome.unwrap_or(Ok(status::FATAL))
+}
+
+/// The one place where an error becomes a message and an exit status.
+fn report(outcome: Result<u8>) -> u8 {
+    outcome.unwrap_or_else(|error| {
         notice(&error.report());
         error.status()
-    };
-    outcome.map_or(status::FATAL, |outcome| outcome.unwrap_or_else(reported))
+    })
 }
 
 /// Writes to standard error. If that is closed, there is nobody to tell.

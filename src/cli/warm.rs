@@ -2,18 +2,19 @@
 
 use std::ffi::OsString;
 
-use super::{finish, git, ztac};
+use super::{git, report, with_output, ztac};
 use crate::base::Result;
 use crate::cell::warm::{self, Outcome, Program};
 
 pub fn serve(listener: i32) -> Result<u8> {
-    let commands = ztac::warm_commands();
-    warm::serve(listener, |words| run(words, commands)).map(|()| 0)
+    crate::git::index::remember_the_last();
+    let mut commands = ztac::warm_commands();
+    warm::serve(listener, |words| run(words, &mut commands)).map(|()| 0)
 }
 
-fn run(words: &[OsString], commands: clap::Command) -> Outcome {
+fn run(words: &[OsString], commands: &mut clap::Command) -> Outcome {
     let mut unfinished = None;
-    let status = finish(|out| {
+    let ended = with_output(|out| {
         let outcome = match Program::called(words) {
             Program::Git => git::run_warm(words, out)?,
             Program::Ztac => ztac::run_warm(commands, words, out)?,
@@ -24,5 +25,6 @@ fn run(words: &[OsString], commands: clap::Command) -> Outcome {
         unfinished = Some(outcome);
         Ok(0)
     });
+    let status = report(ended);
     unfinished.unwrap_or(Outcome::Done(status))
 }

@@ -18,7 +18,6 @@ enum Job {
 
 pub fn run() -> Result<u8> {
     let scratch = inside::enter()?;
-    crate::sys::memory::keep_freed();
     crate::git::index::remember_the_last();
     while let Some(job) = inside::next_job()? {
         match job {

@@ -37,8 +37,19 @@ pub struct Invocation {
     /// The folder for memos of what has been read. Without one, everything is read each time.
     #[serde(skip)]
     pub cache: Option<PathBuf>,
+    /// From a listing of all refs that the broker has just made, to spare another.
+    #[serde(skip)]
+    pub symbolic_refs: Option<SymbolicRefs>,
     #[serde(skip)]
     pub drivers: ExternalDrivers,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SymbolicRefs {
+    /// The shared Git folder that they are in.
+    pub git_folder: Bytes,
+    /// Each one's name and text.
+    pub refs: Vec<(Bytes, Bytes)>,
 }
 
 impl Invocation {

@@ -28,37 +28,7 @@ pub fn drop_later(value: impl Send + 'static) {
     let _ = std::thread::Builder::new().spawn(move || drop(value));
 }
 
-/// Where this process has its code and constants, and its libraries'.
-#[cfg(target_os = "linux")]
-pub struct Program(Vec<std::ops::Range<usize>>);
-
-#[cfg(target_os = "linux")]
-impl Program {
-    pub fn find() -> io::Result<Self> {
-        let range = |line: &str| {
-            let (start, end) = line.split(' ').next()?.split_once('-')?;
-            Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
-        };
-        let maps = std::fs::read("/proc/self/maps")?;
-        let maps = String::from_utf8_lossy(&maps);
-        Ok(Self(maps.lines().filter(|line| line.contains(" r-") && line.contains('/')).filter_map(range).collect()))
-    }
-
-    /// A child of `fork` has none of those pages mapped. This takes the faults now, while it has nothing else to do.
-    pub fn map_in(&self) {
-        if std::path::Path::new("/tmp/nomap").exists() {
-            return;
-        }
-        for range in &self.0 {
-            // SAFETY: this advice changes no content, and for a range that is not mapped it only fails.
-            unsafe {
-                libc::madvise(std::ptr::without_provenance_mut(range.start), range.len(), libc::MADV_POPULATE_READ)
-            };
-        }
-    }
-}
-
-/// For a process that serves one request after another: what one frees is kept for the next, which then takes no faults.
+/// From now on the heap grows in large steps, and some of what is freed is kept, so that its next use takes no faults.
 pub fn keep_freed() {
     // SAFETY: these calls take only numbers, and the allocator's own lock.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -86,15 +86,17 @@ impl OneThread {
         command.spawn()
     }
 
-    /// For a process that has no variables of its own. It ends the proof, since what follows may start threads.
+    /// It ends the proof, since what follows may start threads.
     #[cfg(target_os = "linux")]
-    pub fn adopt_variables(self, variables: &[(std::ffi::OsString, std::ffi::OsString)]) -> io::Result<()> {
+    pub fn replace_variables(self, variables: &[(std::ffi::OsString, std::ffi::OsString)]) -> io::Result<()> {
+        // SAFETY: there is no other thread to read them meanwhile.
+        unsafe { libc::clearenv() };
         // Of two with one name, the first counts.
         for (name, value) in variables.iter().rev() {
             if name.is_empty() || name.as_encoded_bytes().contains(&b'=') {
                 return Err(Errno::INVAL.into());
             }
-            // SAFETY: there is no other thread to read them meanwhile.
+            // SAFETY: as above.
             unsafe { std::env::set_var(name, value) };
         }
         Ok(())

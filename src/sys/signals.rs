@@ -8,11 +8,12 @@ mod remote;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
 use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 pub use deferral::{defer, wait_for_deferrals};
 #[cfg(target_os = "linux")]
-pub use remote::raise_those_from;
+pub use remote::RemoteSignals;
 use rustix::process::Signal;
 
 static WRITER: AtomicI32 = AtomicI32::new(-1);
@@ -79,22 +80,36 @@ pub fn suspend() -> io::Result<()> {
 }
 
 /// The signals that have arrived. A process has one of these.
-pub struct Signals(UnixStream);
+pub struct Signals(&'static UnixStream);
 
 impl Signals {
     /// A signal that the parent had ignored, as `nohup` does, stays ignored.
     pub fn catch(signals: &[Signal]) -> io::Result<Self> {
-        let (reader, writer) = UnixStream::pair()?;
-        reader.set_nonblocking(true)?;
-        writer.set_nonblocking(true)?;
-        WRITER.store(writer.into_raw_fd(), Ordering::Relaxed);
+        let caught = Self(Self::reader()?);
+        // What came for an earlier one is no news.
+        while !caught.take().is_empty() {}
         for &signal in signals {
             if set_action(signal, note as *const () as libc::sighandler_t)? == libc::SIG_IGN && signal != Signal::CHILD
             {
                 set_action(signal, libc::SIG_IGN)?;
             }
         }
-        Ok(Self(reader))
+        Ok(caught)
+    }
+
+    /// The socket is made once, and is never closed, since a handler may write to it at any time.
+    fn reader() -> io::Result<&'static UnixStream> {
+        static READER: OnceLock<UnixStream> = OnceLock::new();
+        if let Some(reader) = READER.get() {
+            return Ok(reader);
+        }
+        let (reader, writer) = UnixStream::pair()?;
+        reader.set_nonblocking(true)?;
+        writer.set_nonblocking(true)?;
+        Ok(READER.get_or_init(|| {
+            WRITER.store(writer.into_raw_fd(), Ordering::Relaxed);
+            reader
+        }))
     }
 
     /// Gives those of `signals` that were caught their usual effect again.
@@ -109,7 +124,7 @@ impl Signals {
 
     pub fn take(&self) -> Vec<Signal> {
         let mut bytes = [0; 64];
-        let count = (&self.0).read(&mut bytes).unwrap_or(0);
+        let count = { self.0 }.read(&mut bytes).unwrap_or(0);
         bytes[..count].iter().filter_map(|byte| Signal::from_named_raw((*byte).into())).collect()
     }
 }

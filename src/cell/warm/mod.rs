@@ -1,7 +1,7 @@
 //! Spares a cell's commands the loading of a large program.
 //!
 //! In the cell, `git` and `ztac` are the small program `ztac-call`. It hands its arguments, variables and streams to a
-//! copy of `ztac` that is loaded already and has the cell's own rights. Each copy serves one command. Whatever that
+//! copy of `ztac` that is loaded already and has the cell's own rights. A copy serves one command at a time. Whatever it
 //! can't do just as the caller's own process would, it hands back, and `ztac-call` starts the real program for it.
 
 mod call;

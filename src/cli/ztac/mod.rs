@@ -220,7 +220,7 @@ pub(super) fn warm_commands() -> clap::Command {
 /// The real program deals with any other command, and with mistakes and help.
 #[cfg(target_os = "linux")]
 pub(super) fn run_warm(
-    mut commands: clap::Command,
+    commands: &mut clap::Command,
     words: &[std::ffi::OsString],
     out: &mut dyn Write,
 ) -> Result<crate::cell::warm::Outcome> {

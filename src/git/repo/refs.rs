@@ -200,8 +200,12 @@ impl Repo {
 
     /// The symbolic refs in `folder`, such as `refs/heads/`, without the draft. None is ever packed.
     pub fn symbolic_refs(&self, folder: &str) -> Result<Vec<(BString, Target)>> {
-        let mut loose = self.unpacked_refs(b"", folder.trim_end_matches('/').as_bytes())?;
-        loose.retain(|(name, text)| text.starts_with(b"ref:") && is_valid(name));
+        let mut loose =
+            match self.call.symbolic_refs.as_ref().filter(|known| known.git_folder == self.location.common_dir) {
+                Some(known) => known.refs.iter().map(|(name, text)| (name.0.clone(), text.to_vec())).collect(),
+                None => self.unpacked_refs(b"", folder.trim_end_matches('/').as_bytes())?,
+            };
+        loose.retain(|(name, text)| text.starts_with(b"ref:") && name.starts_with(folder.as_bytes()) && is_valid(name));
         Ok(loose.into_iter().filter_map(|(name, text)| Some((name, Target::parse(&text)?))).collect())
     }
 

@@ -221,9 +221,14 @@ impl Watches {
                     }
                 }
             }
+            to_enter.sort_unstable();
             findings = parallel::chunks(&to_enter, 16, |folders| {
-                let mut findings = Vec::new();
-                folders.iter().try_for_each(|folder| self.enter(repo, folder, &mut findings)).map(|()| findings)
+                let (mut findings, mut entries) = (Vec::new(), self.index.entries());
+                for folder in folders {
+                    entries = index::from(entries, folder);
+                    self.enter(repo, folder, index::leading(entries, folder), &mut findings)?;
+                }
+                Ok(findings)
             })?;
         }
         // Only now, because each removal is an event, and most folders have just got the same watch again.
@@ -248,8 +253,8 @@ impl Watches {
         }
     }
 
-    /// Watches a folder, and only then reads it, so that no change falls between the two.
-    fn enter(&self, repo: &Repo, folder: &BString, findings: &mut Vec<Finding>) -> Result {
+    /// Watches a folder, and only then reads it, so that no change falls between the two. `entries` are those below it.
+    fn enter(&self, repo: &Repo, folder: &BString, entries: &[Entry], findings: &mut Vec<Finding>) -> Result {
         let unreadable = Finding::Suspect(bare(folder).into());
         let Ok(Some(handle)) = self.root.folder(bare(folder)) else {
             findings.push(unreadable);
@@ -267,16 +272,22 @@ impl Watches {
             findings.push(unreadable);
             return Ok(());
         };
-        let (mut rest, mut tracked) = (self.index.starting_with(folder), Vec::new());
+        let (mut rest, mut tracked) = (entries, Vec::<&[u8]>::new());
         while let Some(first) = rest.first() {
             let slash = first.path[folder.len()..].find_byte(b'/').map(|slash| folder.len() + slash);
             let (path, count) = match slash {
-                Some(slash) => {
-                    (&first.path[..slash], rest.partition_point(|e| e.path.starts_with(&first.path[..=slash])))
-                }
+                Some(slash) => (&first.path[..slash], index::leading(rest, &first.path[..=slash]).len()),
                 None => (first.path.as_slice(), rest.iter().take_while(|entry| entry.path == first.path).count()),
             };
-            let (name, stages) = (&path[folder.len()..], slash.map_or(&rest[..count], |_| self.index.stages(path)));
+            let name = &path[folder.len()..];
+            // In a conflict, a file can have a folder's name. Its entries came just before.
+            let is_file_too =
+                || tracked.iter().rev().take_while(|seen| seen.starts_with(name)).any(|seen| *seen == name);
+            let stages = match slash {
+                None => &rest[..count],
+                Some(_) if is_file_too() => self.index.stages(path),
+                Some(_) => &[],
+            };
             findings.extend(self.judge(repo, path, stages, slash.is_some(), || handle.meta(name)));
             tracked.push(name);
             rest = &rest[count..];

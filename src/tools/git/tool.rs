@@ -170,7 +170,9 @@ impl Tool for Git {
             true => parallel::both(snapshot, || read_index(operation)),
             false => (snapshot(), None),
         };
-        call.snapshot = Some(Arc::new(snapshot?));
+        let snapshot = snapshot?;
+        call.operation.call.symbolic_refs = Some(snapshot.symbolic_refs(location));
+        call.snapshot = Some(Arc::new(snapshot));
         *locked(&call.index) = index;
         Ok(())
     }

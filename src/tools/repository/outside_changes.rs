@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::audit::{Event, Mode, Outcome, RefMove};
 use crate::base::{Bytes, Digest, Result};
 use crate::broker::{LockedStore, RepoStore};
+use crate::git::invocation::SymbolicRefs;
 use crate::git::plan::Plan;
 use crate::git::repo::refs::is_per_worktree;
 use crate::git::repo::{Area, Location};
@@ -55,6 +56,12 @@ impl PrePlanSnapshot {
         let shared = |name| location.common_dir.path().join(name);
         [location.index_path(), shared("packed-refs"), shared("config")]
             .map(|path| File::open(path).and_then(Meta::of).ok())
+    }
+
+    pub fn symbolic_refs(&self, location: &Location) -> SymbolicRefs {
+        let symbolic = self.refs.iter().filter(|(_, text)| text.starts_with(b"ref:"));
+        let refs = symbolic.map(|(name, text)| (name.clone(), text.clone())).collect();
+        SymbolicRefs { git_folder: location.common_dir.clone(), refs }
     }
 
     /// What the plan rests on that is no longer as it was. The caller holds Git's locks.

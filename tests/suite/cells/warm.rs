@@ -5,7 +5,6 @@ use super::rig::{Rig, each_user};
 /// `place` says which process opened the repository for a command: the caller's own, or a warm one.
 const HELPERS: &str = r#"
 place() { strace -f -o /tmp/trace "$@" >/dev/null 2>&1; if grep -q '\.git/HEAD' /tmp/trace; then echo own; else echo warm; fi; }
-busy() { for _ in $(seq 200); do [ "$(pgrep -fc '[c]ell-warm')" = "$1" ] && return; sleep 0.05; done; echo "not $1"; }
 "#;
 
 fn inside(rig: &Rig, options: &str, script: &str) -> String {
@@ -40,14 +39,19 @@ fn what_needs_the_callers_own_process_is_handed_back() {
 }
 
 #[test]
-fn a_command_ends_with_its_caller_and_many_run_at_once() {
-    let script = r#"mkfifo /tmp/in; git version >/dev/null; busy 2
+fn a_command_leaves_nothing_for_the_next_and_ends_with_its_caller_and_many_run_at_once() {
+    let script = r#"mkfifo /tmp/in /tmp/out
+        yes | head -c 4000 | git cat-file --batch >/dev/full 2>&1; git hash-object --stdin </dev/null
         for signal in TERM KILL; do
-            git hash-object --stdin <>/tmp/in & busy 3
-            kill -$signal $!; wait $! 2>/dev/null; echo $?; busy 2
+            git cat-file --batch-check </tmp/in >/tmp/out & caller=$!
+            exec 7>/tmp/in 8</tmp/out; echo HEAD >&7; read -r _ kind _ <&8; git rev-parse --git-dir 7>&- 8<&-
+            kill -$signal $caller; wait $caller 2>/dev/null; echo $kind $?; cat <&8; exec 7>&- 8<&-
         done
         for _ in $(seq 20); do git rev-parse --git-dir & done | uniq -c | awk '{print $1}'"#;
-    assert_eq!(inside(&Rig::new("allow-all", false), "", script), "143\n137\n20");
+    assert_eq!(
+        inside(&Rig::new("allow-all", false), "", script),
+        "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391\n.git\ncommit 143\n.git\ncommit 137\n20"
+    );
 }
 
 #[test]
