@@ -153,6 +153,12 @@ impl Description {
         command.envs(variables).env("PWD", self.cwd.path()).current_dir(self.cwd.path());
     }
 
+    pub fn assignment(&self, hands_file: bool) -> Assignment {
+        let Self { command, cwd, env, limits, own_hosts, .. } = self;
+        let (command, cwd, env, own_hosts) = (command.clone(), cwd.clone(), env.clone(), own_hosts.clone());
+        Assignment { command, cwd, env, limits: *limits, own_hosts, hands_file }
+    }
+
     /// Whether `path` lies below a folder with [`Access::Copy`]. An overlay goes on showing what it first found at such
     /// a path, even once the host has replaced it.
     pub fn is_below_copy(&self, path: &Bytes) -> bool {

@@ -99,3 +99,13 @@ pub fn lower(resource: Resource, limit: u64) -> io::Result<()> {
     let [current, maximum] = [current, maximum].map(|now| Some(now.map_or(limit, |now| now.min(limit))));
     Ok(process::setrlimit(resource, Rlimit { current, maximum })?)
 }
+
+/// Holds this process to a cell's limits.
+#[cfg(target_os = "linux")]
+pub fn lower_all(limits: crate::policy::Limits) -> io::Result<()> {
+    /// The supervisor and the process that waits for it count against `RLIMIT_NPROC` too.
+    const OWN_PROCESSES: u64 = 2;
+    lower(Resource::Nproc, u64::from(limits.processes) + OWN_PROCESSES)?;
+    lower(Resource::Nofile, limits.open_files.into())?;
+    limits.memory_bytes.map_or(Ok(()), |bytes| lower(Resource::Data, bytes))
+}

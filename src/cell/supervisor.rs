@@ -17,7 +17,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::stdio;
 use serde::{Deserialize, Serialize};
 
-use super::backend::{Sandbox, SandboxBuilder};
+use super::backend::{Sandbox, SandboxBuilder, Standby};
 use super::description::{Assignment, Description};
 use super::firewall::Firewall;
 use super::processes::{
@@ -72,6 +72,23 @@ struct Supervisor<'a> {
     told_to_stop: Option<Instant>,
 }
 
+/// A cell in which nothing runs yet.
+struct Built {
+    enclosure: Sandbox,
+    thread: OneThread,
+    warm: Option<Dormant>,
+    standby: Option<Standby>,
+}
+
+impl Built {
+    fn by(site: SandboxBuilder, thread: OneThread, description: &Description) -> Result<Self> {
+        let warm = Dormant::listen(description)?;
+        let enclosure = site.build(description)?;
+        let standby = if description.extras.single_use.is_some() { enclosure.stand_by(&thread)? } else { None };
+        Ok(Self { enclosure, thread, warm, standby })
+    }
+}
+
 /// What comes with an assignment.
 struct Given {
     streams: [OwnedFd; 3],
@@ -108,12 +125,10 @@ pub fn supervise(channel: i32) -> Result<u8> {
     let Some(site) = prepare().transpose() else { return Ok(0) };
     // A host that has given up says why itself.
     let Ok(mut description) = wire::receive::<Description>(&channel) else { return Ok(0) };
-    let built = site.and_then(|(site, thread)| Ok((Dormant::listen(&description)?, site.build(&description)?, thread)));
+    let built = site.and_then(|(site, thread)| Built::by(site, thread, &description));
     // These come once the cell's start is on record.
     let Ok(handed) = receive_handed(&channel, &mut description) else { return Ok(0) };
-    let ended =
-        built.and_then(|(warm, enclosure, thread)| run(description, enclosure, warm, &thread, &channel, handed));
-    let report = match ended {
+    let report = match built.and_then(|built| run(description, built, &channel, handed)) {
         Ok(exit) => Report::Exited(exit),
         Err(error) => Report::of_failure(&error),
     };
@@ -160,14 +175,9 @@ fn prepare() -> Result<Option<(SandboxBuilder, OneThread)>> {
     Ok(SandboxBuilder::enter(&thread, shares_network())?.map(|site| (site, thread)))
 }
 
-fn run(
-    mut description: Description,
-    mut enclosure: Sandbox,
-    warm: Option<Dormant>,
-    thread: &OneThread,
-    channel: &UnixStream,
-    Handed { given, side, orders }: Handed,
-) -> Result<Exit> {
+fn run(mut description: Description, built: Built, channel: &UnixStream, handed: Handed) -> Result<Exit> {
+    let Built { mut enclosure, ref thread, warm, mut standby } = built;
+    let Handed { given, side, orders } = handed;
     let mut handed_file = None;
     if let Some(Given { streams, file }) = given {
         adopt_streams(streams, &mut enclosure)?;
@@ -182,11 +192,15 @@ fn run(
     let configs = description.configs.iter().filter_map(watch).collect();
     let terminal = streams().into_iter().find(IsTerminal::is_terminal);
     terminal.map_or(Ok(()), process::ioctl_tiocsctty)?;
+    // Only a process that is forked from now on has that terminal.
+    if let Some(standby) = standby.take_if(|_| terminal.is_some()) {
+        standby.dismiss();
+    }
     // A hang-up must not end the supervisor before it has ended the cell.
     let signals = Signals::catch(&[Signal::CHILD, Signal::HUP])?;
     // The cell may have waited long since it was built, and the host may have replaced a hidden file meanwhile.
     enclosure.maintain()?;
-    let command = start(&description, &enclosure, thread, terminal, handed_file)?;
+    let command = start(&description, &enclosure, thread, standby, terminal, handed_file)?;
     let supervisor = Supervisor {
         channel,
         thread,
@@ -208,11 +222,10 @@ fn start(
     description: &Description,
     enclosure: &Sandbox,
     thread: &OneThread,
+    standby: Option<Standby>,
     terminal: Option<BorrowedFd<'static>>,
     file: Option<OwnedFd>,
 ) -> Result<Pid> {
-    let (mut command, confine) = enclosure.command(description)?;
-    command.args(file.iter().map(|file| file.as_raw_fd().to_string())).process_group(0);
     // A cell has chosen this one.
     let folder = description.extras.single_use.as_ref().map(|_| {
         folder_in_cell(enclosure.root(), &description.cwd).ok_or_else(|| {
@@ -221,15 +234,22 @@ fn start(
         })
     });
     let folder = folder.transpose()?;
-    let child = thread.spawn(command, move || {
-        if let Some(terminal) = terminal {
-            signals::ignoring(Signal::TTOU, || Ok(rustix::termios::tcsetpgrp(terminal, process::getpid())?))?;
-        }
-        folder.iter().try_for_each(process::fchdir)?;
-        file.iter().try_for_each(|file| fcntl_setfd(file, FdFlags::empty()))?;
-        confine()
-    });
-    child.map(|child| Pid::from_child(&child)).map_err(|why| {
+    let started = if let Some((standby, folder)) = standby.zip(folder.as_ref()) {
+        standby.start(&description.assignment(file.is_some()), folder, file)
+    } else {
+        let (mut command, confine) = enclosure.command(description)?;
+        command.args(file.iter().map(|file| file.as_raw_fd().to_string())).process_group(0);
+        let child = thread.spawn(command, move || {
+            if let Some(terminal) = terminal {
+                signals::ignoring(Signal::TTOU, || Ok(rustix::termios::tcsetpgrp(terminal, process::getpid())?))?;
+            }
+            folder.iter().try_for_each(process::fchdir)?;
+            file.iter().try_for_each(|file| fcntl_setfd(file, FdFlags::empty()))?;
+            confine()
+        });
+        child.map(|child| Pid::from_child(&child))
+    };
+    started.map_err(|why| {
         let error = cannot_start(&description.command, &why);
         if why.kind() == io::ErrorKind::PermissionDenied && description.extras.programs.is_some() {
             return error.hint("it, and a script's interpreter, must be among `programs` in the policy's [cell] table");

@@ -35,11 +35,11 @@ pub fn ztac_main() -> ExitCode {
 
 /// Runs `ztac-call`, which only a cell does.
 #[doc(hidden)]
-pub fn call_main() -> ExitCode {
-    ExitCode::from(crate::cell::warm::call().unwrap_or_else(|why| {
+pub fn call_main() -> u8 {
+    crate::cell::warm::call().unwrap_or_else(|why| {
         notice(&format!("fatal: {why}\n"));
         status::FATAL
-    }))
+    })
 }
 
 fn finish(run: fn(&mut dyn Write) -> Result<u8>) -> ExitCode {

@@ -91,8 +91,11 @@ pub fn send(mut to: impl Write, value: &impl Serialize) -> Result {
 }
 
 pub fn receive<T: DeserializeOwned>(mut from: impl Read) -> Result<T> {
-    let (mut header, mut body) = ([0; HEADER_BYTES], Vec::new());
+    let mut header = [0; HEADER_BYTES];
     from.read_exact(&mut header)?;
-    from.take(body_length(header)? as u64).read_to_end(&mut body)?;
+    let length = body_length(header)?;
+    // The length is only the sender's word.
+    let mut body = Vec::with_capacity(length.min(64 << 10));
+    from.take(length as u64).read_to_end(&mut body)?;
     Ok(serde_json::from_slice(&body)?)
 }

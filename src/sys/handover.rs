@@ -25,7 +25,11 @@ pub fn send_all<const N: usize>(socket: impl AsFd, handed: [BorrowedFd<'_>; N]) 
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&handed));
-    retry_on_intr(|| sendmsg(&socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()))?;
+    #[cfg(target_os = "linux")]
+    let flags = SendFlags::NOSIGNAL;
+    #[cfg(not(target_os = "linux"))]
+    let flags = SendFlags::empty();
+    retry_on_intr(|| sendmsg(&socket, &[IoSlice::new(&[0])], &mut control, flags))?;
     Ok(())
 }
 

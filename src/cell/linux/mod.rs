@@ -5,6 +5,7 @@ mod access;
 pub mod gvisor;
 mod programs;
 mod root;
+mod standby;
 
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -12,13 +13,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
 
-use rustix::process::{self, DumpableBehavior, Resource, WaitOptions};
+use rustix::process::{self, DumpableBehavior, WaitOptions};
+pub use standby::Standby;
 
 use super::description::SOCKET;
 use super::description::{Description, Private};
 use super::folders::children;
 use super::folders::remove_tree;
-use super::processes::{Census, lower};
+use super::processes::{Census, lower_all};
 use crate::base::{Bytes, Error, Result};
 pub use crate::sys::linux::bpf::ConnectFilter;
 use crate::sys::linux::{Allow, Rules, namespaces, seccomp};
@@ -45,8 +47,6 @@ const DOOR_PATH: &str = "/run/ztac-cell";
 /// A fixed place, so that a client finds it even with its environment cleared.
 pub const DOOR: Option<&str> = Some(DOOR_PATH);
 
-/// The supervisor and the process that waits for it count against `RLIMIT_NPROC` too.
-const OWN_PROCESSES: u64 = 2;
 /// Once it has passed this id, the kernel never gives out a lower one.
 const RESERVED_IDS: u32 = 300;
 const MAX_IDS: u32 = 1 << 22;
@@ -179,11 +179,15 @@ impl Sandbox {
             namespaces::drop_capabilities()?;
             layers.iter().try_for_each(Rules::enforce)?;
             filter.enforce()?;
-            lower(Resource::Nproc, u64::from(limits.processes) + OWN_PROCESSES)?;
-            lower(Resource::Nofile, limits.open_files.into())?;
-            limits.memory_bytes.map_or(Ok(()), |bytes| lower(Resource::Data, bytes))
+            lower_all(limits)
         };
         Ok((command, Box::new(confine)))
+    }
+
+    /// For a sandbox whose command is not known yet. `None` under gVisor.
+    pub fn stand_by(&self, thread: &OneThread) -> Result<Option<Standby>> {
+        let Walls::Native { rules, programs, filter } = &self.walls else { return Ok(None) };
+        Standby::fork(thread, &Vec::from_iter(std::iter::once(rules).chain(programs)), filter).map(Some)
     }
 
     /// Where the supervisor finds the cell's root.

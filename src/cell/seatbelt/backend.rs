@@ -118,6 +118,24 @@ impl ConnectFilter {
     }
 }
 
+/// Only `ztac exec` has one.
+pub struct Standby(std::convert::Infallible);
+
+impl Standby {
+    pub fn start(
+        self,
+        _: &crate::cell::description::Assignment,
+        _: &crate::sys::Folder,
+        _: Option<OwnedFd>,
+    ) -> io::Result<rustix::process::Pid> {
+        match self.0 {}
+    }
+
+    pub fn dismiss(self) {
+        match self.0 {}
+    }
+}
+
 /// There is nothing to get ready here.
 pub struct SandboxBuilder(());
 
@@ -177,6 +195,10 @@ impl Sandbox {
 
     /// Each command's profile names its own streams.
     pub fn admit_streams(&mut self) {}
+
+    pub fn stand_by(&self, _: &OneThread) -> Result<Option<Standby>> {
+        Ok(None)
+    }
 
     /// Each command's profile names its own terminal.
     pub fn admit_terminal(&mut self, _: BorrowedFd<'_>) -> Result {

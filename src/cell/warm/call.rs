@@ -48,7 +48,7 @@ pub fn call() -> io::Result<u8> {
 
 /// A terminal belongs to the caller's session, and a path such as `/dev/fd/63` to the caller's process.
 fn has_only_plain_streams() -> bool {
-    let has_no_others = open_descriptors().is_ok_and(|open| open.len() == streams().len());
+    let has_no_others = open_descriptors().is_ok_and(|open| open == [0, 1, 2]);
     has_no_others && !streams().iter().any(IsTerminal::is_terminal)
 }
 

@@ -63,7 +63,7 @@ impl Request {
         let mut numbers = [[0; 4]; 3];
         from.read_exact(numbers.as_flattened_mut())?;
         let [umask, word_count, length] = numbers.map(u32::from_ne_bytes);
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(length.min(64 << 10) as usize);
         if from.take(length.into()).read_to_end(&mut bytes)? != length as usize {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
