@@ -45,7 +45,7 @@ pub use disclosure::Disclosure;
 pub use inspection::{Inspection, Remedy, SET_ASIDE};
 pub use names::{check_cell_name, find_by_start, is_store_id};
 pub use outcomes::{RequestOutcome, Ticket};
-pub use plan::{Plan, Sending, Way};
+pub use plan::{CallToServer, Lines, Plan, Sending, Way};
 pub use proposal::{Intent, Proposal};
 pub use request::Request;
 pub use rotate::rotate_audit_key;

@@ -17,7 +17,7 @@ use crate::base::{Bytes, Context, Digest, Result};
 use crate::model::Location;
 use crate::sys::{FolderId, Home, durable};
 
-pub(super) const LABEL: &str = "repository.json";
+pub const LABEL: &str = "repository.json";
 const PLACES: &str = "places";
 
 /// `objects` is part of it because a bare repository can be emptied and made again in the same folder.

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::store::RepoStore;
@@ -10,7 +11,7 @@ use crate::audit::{Event, Outcome};
 use crate::base::{Bytes, Digest, Result};
 use crate::model::{Reply, Scope};
 use crate::policy::checks::{Check, CheckResult};
-use crate::policy::{Effect, Place, Policy};
+use crate::policy::{Effect, Endpoint, Place, Policy};
 use crate::sys::durable;
 
 /// How a plan is carried out.
@@ -129,6 +130,56 @@ pub trait Plan: Any + Send + Sync {
     /// What [`super::Tool::compare`] needs in order to tell later whether a request's result still holds.
     fn state_left(&self, _store: &RepoStore, _outcome: Outcome) -> Result<Option<Value>> {
         Ok(None)
+    }
+}
+
+/// What a person reads of a plan.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lines {
+    pub effects: Vec<Bytes>,
+    pub notes: Vec<Bytes>,
+}
+
+/// A plan for one call to a server. It is plain data, and has the same effects as another only if it is equal.
+pub trait CallToServer: Clone + PartialEq + Serialize + Send + Sync + 'static {
+    fn way(&self) -> Way;
+
+    fn lines(&self) -> &Lines;
+
+    /// The server's address, and its host.
+    fn server(&self) -> (String, Endpoint);
+}
+
+impl<P: CallToServer> Plan for P {
+    fn way(&self) -> Way {
+        CallToServer::way(self)
+    }
+
+    fn effects(&self) -> &[Bytes] {
+        &self.lines().effects
+    }
+
+    fn notes(&self) -> &[Bytes] {
+        &self.lines().notes
+    }
+
+    fn describe_in(&self, _: &mut Event) {}
+
+    fn has_same_effects(&self, other: &dyn Plan) -> bool {
+        other.downcast() == Some(self)
+    }
+
+    fn to_json(&self) -> Result<Value> {
+        Ok(serde_json::to_value(self)?)
+    }
+
+    fn duplicate(&self) -> Box<dyn Plan> {
+        Box::new(self.clone())
+    }
+
+    fn sending(&self) -> Result<Option<Sending>> {
+        let (url, host) = self.server();
+        Ok(Some(Sending { url: url.into(), places: vec![Place::Host(host)], has_options: false }))
     }
 }
 

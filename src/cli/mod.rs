@@ -1,10 +1,13 @@
 //! The programs: their arguments and what they print.
 #![forbid(unsafe_code)]
 
+mod diff_job;
 mod git;
+mod in_process;
 mod responses;
 mod shell_job;
 mod tools;
+mod verify_job;
 #[cfg(target_os = "linux")]
 mod warm;
 mod worker;

@@ -74,9 +74,8 @@ impl ShellJob {
         for value in self.environment.values_mut().filter(|value| !value.is_empty() && !value.starts_with('/')) {
             *value = "set".into();
         }
-        let devices = ["/proc", "/sys", "/dev"].map(PathBuf::from);
-        let mut rights = Rights::new(name, secret_paths(policy, home).into_iter().chain(devices));
-        rights.allow(Path::new("/"));
+        let mut rights = Rights::new(name, secret_paths(policy, home));
+        rights.allow_all_files();
         rights.allow(origin.location.top());
         let store = RepoStore::of(home, &origin.location);
         store.prepare(&origin.location)?;

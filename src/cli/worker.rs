@@ -2,9 +2,12 @@
 
 use serde::Deserialize;
 
+use super::diff_job::DiffJob;
 use super::shell_job::ShellJob;
+use super::verify_job::VerifyJob;
 use crate::base::Result;
 use crate::git::{jobs, planning};
+use crate::tools::snapshots::RollbackJob;
 use crate::worker::inside;
 
 #[derive(Deserialize)]
@@ -12,6 +15,9 @@ use crate::worker::inside;
 enum Job {
     Git(jobs::Job),
     Shell(ShellJob),
+    Rollback(Box<RollbackJob>),
+    Diff(Box<DiffJob>),
+    Verify(Box<VerifyJob>),
     #[cfg(debug_assertions)]
     Probe(probe::Probe),
 }
@@ -23,6 +29,9 @@ pub fn run() -> Result<u8> {
         match job {
             Job::Git(job) => planning::serve(job, &scratch)?,
             Job::Shell(job) => inside::send(&job.analyse())?,
+            Job::Rollback(job) => planning::send_drafts(job.draft(&scratch, crate::cell::is_agent_settings))?,
+            Job::Diff(job) => job.serve(&scratch)?,
+            Job::Verify(job) => job.serve()?,
             #[cfg(debug_assertions)]
             Job::Probe(probe) => inside::send(&probe.succeeds())?,
         }

@@ -3,19 +3,22 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::external::DriverCall;
+use super::Invocation;
+use super::external::{DriverCall, ExternalDrivers};
 use super::objects::{HashKind, Incoming, Spool};
 use super::operation::Operation;
-use super::plan::{Planned, Proposed};
+use super::plan::{Draft, Plan, Planned, Proposed};
 use super::remote::hash_kind;
+use super::remote::push::Update;
 use super::repo::Location;
 use super::signer::{Signer, SignerOutline};
-use crate::base::{Bytes, Context, Error, Result};
+use crate::base::{Bytes, Context, Error, Halt, Result};
 use crate::sys::durable;
 use crate::worker::Line;
 
@@ -31,6 +34,8 @@ pub enum Job {
     /// Which repository a command is about.
     Locate(Box<Operation>),
     Plan(Box<PlanJob>),
+    Undo(Box<UndoJob>),
+    Receive(Box<ReceiveJob>),
     /// `objects` is the folder that completes a thin pack.
     Index {
         pack: Bytes,
@@ -51,6 +56,32 @@ pub struct PlanJob {
     pub hooks_told: Vec<String>,
 }
 
+/// The undoing of a plan that was applied.
+#[derive(Serialize, Deserialize)]
+pub struct UndoJob {
+    pub call: Invocation,
+    pub done: Plan,
+    /// The file of the spool that holds what it displaced.
+    pub saved: Bytes,
+    /// For the reflogs.
+    pub message: String,
+}
+
+/// The other side of a push to a repository on this machine.
+#[derive(Serialize, Deserialize)]
+pub struct ReceiveJob {
+    pub call: Invocation,
+    pub location: Location,
+    pub pack: Option<Incoming>,
+    /// Each with the repository's objection to it, if it has one.
+    pub updates: Vec<(Update, Option<Bytes>)>,
+    /// If one is refused, all are.
+    pub is_atomic: bool,
+}
+
+/// Each ref that a push doesn't update, with the reason.
+pub type Refusals = Vec<(Bytes, Bytes)>;
+
 /// What a worker says during a job whose result is a `T`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -63,11 +94,11 @@ pub enum Said<T> {
 }
 
 /// Does what the worker asks until it has a result.
-fn result<T: DeserializeOwned>(line: &mut Line, operation: &Operation) -> Result<T> {
+pub fn result<T: DeserializeOwned>(line: &mut Line, signer: Option<&Signer>, drivers: &ExternalDrivers) -> Result<T> {
     for _ in 0..MAX_REQUESTS {
         match line.receive()? {
-            Said::Sign(payload) => line.send(&sign(operation.context.signer.as_ref(), &payload))?,
-            Said::Drive(call) => line.send(&operation.call.drivers.run(*call))?,
+            Said::Sign(payload) => line.send(&sign(signer, &payload))?,
+            Said::Drive(call) => line.send(&drivers.run(*call))?,
             Said::Failed(error) => return Err(error),
             Said::Done(value) => return Ok(value),
         }
@@ -83,7 +114,7 @@ fn sign(signer: Option<&Signer>, payload: &[u8]) -> Result<String> {
 /// The caller sees whether the cell may use that repository.
 pub fn locate(line: &mut Line, operation: &Operation) -> Result<Location> {
     line.send_job(KIND, &Job::Locate(Box::new(operation.clone())))?;
-    result(line, operation)
+    result(line, operation.context.signer.as_ref(), &operation.call.drivers)
 }
 
 /// Gives the proposal's objects too, each of them hashed. Large ones wait in `folder`.
@@ -104,12 +135,38 @@ pub fn propose(
         hooks_told,
     };
     line.send_job(KIND, &Job::Plan(Box::new(job)))?;
-    let planned: Planned<Proposed> = result(line, operation)?;
-    let spool = match &planned {
-        Planned::Ready(proposed) => Spool::receive(line.bytes(), hash_kind(proposed.sha256), folder, &context.halt)?,
-        _ => Spool::default(),
-    };
+    let planned: Planned<Proposed> = result(line, operation.context.signer.as_ref(), &operation.call.drivers)?;
+    let spool = objects_of(line, &planned, folder, &context.halt)?;
     Ok((planned, spool))
+}
+
+/// The result of a job that drafts: a `T`, and proposals whose objects are each hashed. Large ones wait in `folder`.
+pub fn drafts<T: DeserializeOwned>(
+    line: &mut Line,
+    drivers: &ExternalDrivers,
+    folder: &Path,
+) -> Result<(T, Vec<Draft>)> {
+    let (value, proposals): (T, Vec<Planned<Proposed>>) = result(line, None, drivers)?;
+    let mut drafts = Vec::new();
+    for planned in proposals {
+        let spool = objects_of(line, &planned, folder, &Halt::default())?;
+        drafts.push((planned, Arc::new(spool)));
+    }
+    Ok((value, drafts))
+}
+
+/// For a job of one proposal, which needs no driver.
+pub fn draft<T: DeserializeOwned>(line: &mut Line, job: &Job, folder: &Path) -> Result<(T, Draft)> {
+    line.send_job(KIND, job)?;
+    let (value, mut drafts) = drafts(line, &ExternalDrivers::default(), folder)?;
+    Ok((value, drafts.pop().ok_or_else(|| fatal!("the worker's answer is malformed"))?))
+}
+
+fn objects_of(line: &mut Line, planned: &Planned<Proposed>, folder: &Path, halt: &Halt) -> Result<Spool> {
+    match planned {
+        Planned::Ready(proposed) => Spool::receive(line.bytes(), hash_kind(proposed.sha256), folder, halt),
+        _ => Ok(Spool::default()),
+    }
 }
 
 /// Has the download at `pack` indexed, and puts the result in `folder`. `None` if it is empty.

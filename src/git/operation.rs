@@ -4,12 +4,15 @@
 //! Whatever needs the caller's own rights comes back as a question; the client answers it and submits again.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Invocation;
 use super::assess::{Basis, Trust};
 use super::fence::Fence;
+use super::index::Index;
 use super::plan::ClientInput;
 use super::remote::{Advertisement, Answer, Service};
 use super::repo::Location;
@@ -18,6 +21,26 @@ use crate::base::{Bytes, Digest, Error, Halt, Hasher, Result};
 use crate::model::PullRequest;
 use crate::policy::checks::Hook;
 use crate::worker::Workers;
+
+/// The verbs that Git doesn't have, and that `ztac` puts in commands of its own.
+pub const LAND: &str = "ztac-land";
+pub const LAND_REBASED: &str = "ztac-land-rebase";
+pub const FETCH_PROMISED: &str = "ztac-promised";
+
+/// The verbs that nearly always read the index.
+const ON_INDEX: &str = "add am bisect checkout checkout-index cherry-pick clean commit merge mv read-tree rebase rerere \
+    reset restore revert rm sparse-checkout stash switch update-index write-tree";
+const READ_AHEAD_FROM_BYTES: u64 = 256 << 10;
+
+/// What spares a planner work, and changes no plan.
+#[derive(Default)]
+pub struct Aids<'a> {
+    /// A folder for memos, in which nobody else can write.
+    pub cache: Option<&'a Path>,
+    pub index: Option<Arc<Index>>,
+    /// The skipped hooks that the caller has heard of already.
+    pub hooks_told: Vec<String>,
+}
 
 /// All that a client may say. It has no field for a fence, a remote's answer or a check's result.
 #[derive(Clone, Serialize, Deserialize)]
@@ -111,6 +134,16 @@ impl Operation {
             Some(title) => title.split(' ').map(Bytes::from).collect(),
             None => self.call.command(),
         }
+    }
+
+    pub fn is_landing(&self) -> bool {
+        self.call.is(&[LAND]) || self.call.is(&[LAND_REBASED])
+    }
+
+    /// Whether planning is going to need the index, and that is large.
+    pub fn is_index_worth_reading_ahead(&self, location: &Location) -> bool {
+        let is_large = || location.index_path().metadata().is_ok_and(|meta| meta.len() > READ_AHEAD_FROM_BYTES);
+        ON_INDEX.split(' ').any(|verb| self.call.is(&[verb])) && is_large()
     }
 
     /// The fetched packs and LFS objects that planning it again would need.

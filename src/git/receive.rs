@@ -1,22 +1,61 @@
-//! Plans the other side of a push to a repository on this machine.
+//! The other side of a push to a repository on this machine: what that accepts, and whether a draft does just that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use bstr::BString;
 
-use super::objects::Spool;
-use super::plan::{Id, Planned, RefChange};
-use super::planner::Planner;
+use super::assess::untrusted::prescribed::{self, Prescription};
+use super::assess::untrusted::unsound;
+use super::assess::{self, Basis};
+use super::jobs::{ReceiveJob, Refusals};
+use super::objects::{Incoming, Spool};
+use super::plan::{Changes, Draft, FileChange, Id, IndexChange, Planned, Proposed, RefChange};
 use super::remote::lfs::Upload;
 use super::remote::local::{advertisement, is_hidden, open};
 use super::remote::push::{Push, Report, Sent, Update};
 use super::remote::{Service, pack};
-use super::repo::Target;
+use super::repo::{Area, Content, Target};
 use super::support::{self, Occasion};
-use super::{Invocation, ObjectId, Repo};
+use super::{Invocation, Mode, ObjectId, Repo};
 use crate::base::{Bytes, Result};
+
+/// A worker, or in advisory mode this process.
+pub trait Drafter {
+    /// Checks and indexes a pack for `repo`. `None` if it is empty.
+    fn index(&self, repo: &Repo, pack: &Path) -> Result<Option<Incoming>>;
+
+    fn draft(&self, repo: &Repo, job: ReceiveJob) -> Result<(Refusals, Draft)>;
+}
+
+/// The updates that are not refused, each by the name of the ref that it leads to, and the pack that came with them.
+struct Accepted {
+    refs: BTreeSet<(BString, Option<ObjectId>)>,
+    pack: Option<Incoming>,
+}
+
+impl Prescription for Accepted {
+    fn has_ref(&self, change: &RefChange) -> bool {
+        let is_symbolic = matches!(change.new, Some(Target::Symbolic(_)));
+        !is_symbolic && self.refs.contains(&(change.name.0.clone(), change.new.as_ref().and_then(Target::id)))
+    }
+
+    fn has_entries(&self, _: &IndexChange) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn has_file(&self, file: &FileChange, _: &Repo) -> Result<bool> {
+        let is_stash_list = file.area == Area::Git && file.path.0 == "logs/refs/stash" && !file.config;
+        let is_plain = file.new.is_none_or(|new| new == Content::new(Mode::File, new.id));
+        Ok(is_stash_list && is_plain && self.refs.iter().any(|(name, _)| name == "refs/stash"))
+    }
+
+    fn has_pack(&self, pack: &Incoming) -> bool {
+        self.pack.as_ref() == Some(pack)
+    }
+}
 
 /// Why Git's receiving end would refuse this update.
 fn objection(repo: &Repo, update: &Update) -> Result<Option<&'static str>> {
@@ -45,47 +84,43 @@ pub fn receive_lfs(from: &Repo, upload: &Upload, path: &Path, folder: &Path) -> 
     let mut repo = open(path)?;
     repo.objects.spool = Arc::new(Spool::in_folder(folder));
     upload.copy(from, &repo)?;
-    Ok((repo.call.clone(), Planner::new(repo, Vec::new()).finish("lfs", Ok(()))?))
+    let (call, location) = (&repo.call, &repo.location);
+    let changes = Changes { lfs: repo.lfs_additions(), ..Changes::default() };
+    if changes.lfs.is_empty() {
+        return Ok((call.clone(), Planned::Nothing(Default::default())));
+    }
+    let basis = Basis { call, location, answers: &[], trust: &[], halt: &repo.objects.halt, index: None };
+    Ok((call.clone(), assess::assess(&basis, Proposed::of(changes, repo.objects.hash), repo.objects.spool.clone())?))
 }
 
 /// Plans the other side of a push to `path`. Its pack waits in `folder`.
-pub fn receive(from: &Repo, push: &Push, path: &Path, folder: &Path) -> Result<(Sent, Invocation, Planned)> {
-    let mut repo = open(path)?;
+pub fn receive(
+    from: &Repo,
+    push: &Push,
+    path: &Path,
+    folder: &Path,
+    drafter: &dyn Drafter,
+) -> Result<(Sent, Invocation, Planned)> {
+    let repo = open(path)?;
     support::check(&repo, Occasion { names: &["receive"], ..Occasion::default() })
         .map_err(|error| error.hint("push to it over SSH, where its own Git follows that setting"))?;
     if let Some(hook) = crate::git::hooks::skipped_hooks(&repo, &["receive"]).first() {
         return Err(fatal!("'{}' has a {hook} hook, and ztac-git starts no program for a repository", path.display())
             .hint("push to it over SSH, where its own Git runs the hook"));
     }
-    repo.objects.spool = Arc::new(Spool::in_folder(folder));
-    let (call, mut planner) = (repo.call.clone(), Planner::new(repo, Vec::new()));
-    let due = match push.due(&advertisement(&planner.repo, Service::Push)?) {
+    let call = repo.call.clone();
+    let due = match push.due(&advertisement(&repo, Service::Push)?) {
         Ok(due) => due,
         Err(moved) => return Ok((Sent::Moved(moved), call, Planned::Nothing(Default::default()))),
     };
     let tips: Vec<ObjectId> = due.iter().filter_map(|update| Some(update.new?.0)).collect();
-    let mut pack = tempfile::tempfile_in(folder)?;
-    pack::write(&from.objects, pack::contents(from, &tips, &push.known())?, &mut std::io::BufWriter::new(&pack))?;
-    std::io::Seek::rewind(&mut pack)?;
-    let incoming = pack::receive(&planner.repo.objects, pack, folder)?;
-    planner.take_pack(incoming.as_ref(), &tips)?;
-    let (mut refused, mark) = (BTreeMap::new(), planner.mark()?);
-    for update in &due {
-        let objection = objection(&planner.repo, update)?.map(BString::from);
-        let refusal = objection.or_else(|| {
-            let outcome = match update.new {
-                Some(Id(new)) => planner.update_ref(&update.name, new, b"push"),
-                None => planner.delete_ref(&update.name),
-            };
-            outcome.err().map(|error| error.to_string().into())
-        });
-        refused.extend(refusal.map(|why| (update.name.clone(), Bytes(why))));
-    }
-    if (push.atomic || push.is_one_proven_ref()) && !refused.is_empty() {
-        planner.rewind(mark);
-        due.iter().for_each(|update| _ = refused.entry(update.name.clone()).or_insert("atomic push failure".into()));
-    }
-    let planned = planner.finish("receive-pack", Ok(()))?;
+    let file = tempfile::NamedTempFile::new_in(folder)?;
+    let mut out = BufWriter::new(file.as_file());
+    pack::write(&from.objects, pack::contents(from, &tips, &push.known())?, &mut out)?;
+    out.flush()?;
+    let pack = drafter.index(&repo, file.path())?;
+    let is_atomic = push.atomic || push.is_one_proven_ref();
+    let (refused, planned) = plan_updates(&repo, &due, pack, is_atomic, drafter)?;
     // The refs were compared before the pack was written. Apply checks only the values that planning found afterwards.
     let expected: BTreeMap<&Bytes, Option<Id>> = due.iter().map(|update| (&update.name, update.old)).collect();
     let is_overtaken = |change: &&RefChange| {
@@ -98,4 +133,43 @@ pub fn receive(from: &Repo, push: &Push, path: &Path, folder: &Path) -> Result<(
         return Ok((Sent::Moved(vec![cat!("the remote: ", change.name)]), call, Planned::Nothing(Default::default())));
     }
     Ok((Sent::Report(Report { refused, messages: BString::default() }), call, planned))
+}
+
+/// Gives the refs that are refused too, each with the reason.
+fn plan_updates(
+    repo: &Repo,
+    due: &[&Update],
+    pack: Option<Incoming>,
+    is_atomic: bool,
+    drafter: &dyn Drafter,
+) -> Result<(BTreeMap<Bytes, Bytes>, Planned)> {
+    let mut refused = BTreeMap::new();
+    for update in due {
+        refused.extend(objection(repo, update)?.map(|why| (update.name.clone(), Bytes::from(why))));
+    }
+    let updates = due.iter().map(|update| (Update::clone(update), refused.get(&update.name).cloned())).collect();
+    let job =
+        ReceiveJob { call: repo.call.clone(), location: repo.location.clone(), pack: pack.clone(), updates, is_atomic };
+    let (refusals, draft) = drafter.draft(repo, job)?;
+    refused.extend(refusals);
+    let mut accepted = Accepted { refs: BTreeSet::new(), pack };
+    for update in due.iter().filter(|update| !refused.contains_key(&update.name)) {
+        if is_atomic && !refused.is_empty() {
+            return Err(unsound("it takes a part of an atomic push"));
+        }
+        let name = if update.new.is_some() { repo.follow_ref(&update.name)?.0 } else { update.name.0.clone() };
+        accepted.refs.insert((name, update.new.map(|id| id.0)));
+    }
+    let planned = prescribed::assess(&repo.call, &repo.location, draft, &accepted)?;
+    // The record is going to say that each of them has arrived.
+    let changed: BTreeSet<&BString> = match &planned {
+        Planned::Ready(prepared) => prepared.plan.changes.refs.iter().map(|change| &change.name.0).collect(),
+        _ => BTreeSet::new(),
+    };
+    for (name, new) in accepted.refs.iter().filter(|(name, _)| !changed.contains(name)) {
+        if repo.ref_id(name)? != *new {
+            return Err(unsound(format!("it neither updates '{name}' nor refuses to")));
+        }
+    }
+    Ok((refused, planned))
 }

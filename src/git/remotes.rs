@@ -8,8 +8,21 @@ use super::Repo;
 use super::config::Entry;
 use super::refspecs::refspec_sides;
 use super::remote::{Service, display_url};
+use super::repo::refs::branch_name;
 use super::revision::map_refspec;
 use crate::base::Result;
+
+/// Where `git push` would go from `branch`. A cell's branch has no remote of its own, and goes with the current one.
+pub fn remote_for_landing(repo: &Repo, branch: &[u8]) -> Result<BString> {
+    let own = |name: &str| repo.config.string(cat!("branch.", branch_name(branch), ".", name));
+    match own("pushRemote").or(repo.config.string("remote.pushDefault")).or(own("remote")) {
+        Some(remote) => Ok(remote.into()),
+        None if repo.remotes().is_empty() => {
+            Err(failed!("there is no remote to push to").hint("nothing was changed; add one with `git remote add`"))
+        }
+        None => repo.default_remote(),
+    }
+}
 
 impl Repo {
     /// Their names, in the config's order.

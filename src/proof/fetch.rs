@@ -1,7 +1,7 @@
 //! The proofs that a verifier can get: the repository's own, and a remote's. Packs go to a temporary folder.
 
 use std::collections::BTreeSet;
-use std::io::{BufWriter, Seek, Write};
+use std::fs::File;
 use std::sync::Arc;
 
 use bstr::BString;
@@ -11,25 +11,27 @@ use crate::base::Result;
 use crate::git::assess::history_tips;
 use crate::git::objects::{HashKind, Id, Pack};
 use crate::git::remote::push::PROOF_REFS;
-use crate::git::remote::{Access, IpFamily, Service, Wanted, display_url, pack};
+use crate::git::remote::{IpFamily, Wanted, pack};
 use crate::git::{ObjectId, Repo};
 
 /// A ref's name and its value.
 pub type ProofRef = (BString, ObjectId);
 
-pub struct Supply<'a> {
+/// Gives the pack that a remote sends.
+pub type Download = fn(Wanted) -> Result<File>;
+
+pub struct Supply {
     /// Those that have not been handed out yet.
     left: BTreeSet<ProofRef>,
-    remote: Option<Source<'a>>,
+    remote: Option<Source>,
 }
 
-struct Source<'a> {
-    access: &'a Access<'a>,
-    url: BString,
+struct Source {
+    download: Download,
     folder: TempDir,
 }
 
-impl<'a> Supply<'a> {
+impl Supply {
     pub fn in_repository(repo: &Repo) -> Result<Self> {
         Ok(Self { left: repo.resolved_refs(PROOF_REFS.as_bytes())?.into_iter().collect(), remote: None })
     }
@@ -40,16 +42,9 @@ impl<'a> Supply<'a> {
     }
 
     /// Adds those that a remote lists. None is downloaded before it is needed.
-    pub fn add_remote(&mut self, repo: &Repo, access: &'a Access<'a>, url: BString) -> Result {
-        let offered = access.advertisement(&url, Service::Fetch, IpFamily::default())?;
-        let proofs = offered.refs.into_iter().filter(|found| found.name.starts_with(PROOF_REFS.as_bytes()));
-        for proof in proofs {
-            if proof.id.0.kind() != repo.objects.hash {
-                return Err(fatal!("'{}' uses another hash function than this repository", display_url(&url)));
-            }
-            self.left.insert((proof.name.0, proof.id.0));
-        }
-        self.remote = Some(Source { access, url, folder: tempfile::tempdir()? });
+    pub fn add_remote(&mut self, proofs: impl IntoIterator<Item = ProofRef>, download: Download) -> Result {
+        self.left.extend(proofs);
+        self.remote = Some(Source { download, folder: tempfile::tempdir()? });
         Ok(())
     }
 
@@ -64,7 +59,7 @@ impl<'a> Supply<'a> {
     }
 }
 
-impl Source<'_> {
+impl Source {
     fn download(&self, repo: &mut Repo, wants: BTreeSet<ObjectId>) -> Result {
         let wanted = Wanted {
             family: IpFamily::default(),
@@ -77,12 +72,7 @@ impl Source<'_> {
             cut: Default::default(),
             is_partial: repo.objects.promises.is_some(),
         };
-        let mut file = tempfile::tempfile_in(self.folder.path())?;
-        let mut out = BufWriter::new(&file);
-        self.access.download(&self.url, &wanted, &mut out)?;
-        out.flush()?;
-        drop(out);
-        file.rewind()?;
+        let file = (self.download)(wanted)?;
         if let Some(incoming) = pack::receive(&repo.objects, file, self.folder.path())? {
             repo.objects.packs.push(Arc::new(Pack::open(&incoming, repo.objects.hash)?));
         }

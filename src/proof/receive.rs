@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::fetch::ProofRef;
 use crate::base::bytes::of_path;
-use crate::base::{Context, Error, Result};
+use crate::base::{Error, Result};
 use crate::git::objects::{Kind, Objects};
 use crate::git::remote::push::PROOF_REFS;
 use crate::git::{ObjectId, Repo};
@@ -20,7 +20,7 @@ pub struct Incoming {
 }
 
 impl Incoming {
-    /// `input` has a line `OLD NEW REF` for each ref. `quarantine` is the folder in which Git holds the push's objects
+    /// `input` has a line `OLD NEW REF` for each ref. `quarantine` is the real path of the folder in which Git holds the push's objects
     /// until the hook has passed; `repo` sees them for as long as this is kept.
     pub fn read(repo: &mut Repo, input: &[u8], quarantine: Option<&Path>) -> Result<Self> {
         let mut updates = Vec::new();
@@ -37,10 +37,9 @@ impl Incoming {
         }
         updates.retain(|(_, new)| !new.is_null());
         let Some(quarantine) = quarantine else { return Ok(Self { updates, _objects: None }) };
-        let quarantine = quarantine.canonicalize().context(|| "cannot open GIT_OBJECT_DIRECTORY")?;
         let folder = tempfile::tempdir()?;
         std::fs::create_dir(folder.path().join("info"))?;
-        let alternates = cat!(of_path(&quarantine), "\n", of_path(&repo.location.objects_path()), "\n");
+        let alternates = cat!(of_path(quarantine), "\n", of_path(&repo.location.objects_path()), "\n");
         std::fs::write(folder.path().join("info/alternates"), alternates)?;
         repo.objects = Objects::open(Some(folder.path()), repo.objects.hash)?;
         Ok(Self { updates, _objects: Some(folder) })

@@ -268,7 +268,7 @@ impl<'a> Judge<'a> {
 pub fn verify(
     repo: &mut Repo,
     commits: &[ObjectId],
-    supply: &mut Supply<'_>,
+    supply: &mut Supply,
     trust: &Trust,
     accepting: &Accepting,
 ) -> Result<Report> {

@@ -30,6 +30,18 @@ pub fn observing<T: Send>(read: &[PathBuf], listed: &Path, work: impl FnOnce() -
     })
 }
 
+/// Whether [`as_worker`] can work here: the kernel has Landlock.
+#[cfg(target_os = "linux")]
+pub fn is_possible() -> bool {
+    super::linux::Rules::new().is_ok()
+}
+
+/// A process that is in a sandbox can enter no other.
+#[cfg(target_os = "macos")]
+pub fn is_possible() -> bool {
+    !super::macos::is_in_sandbox()
+}
+
 /// Confines this process, which has one thread, for good. It reads only `read` and the names in `list`, writes only in
 /// `scratch`, and has no socket and no other process. No path has a link in it.
 #[cfg(target_os = "linux")]

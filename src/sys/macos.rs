@@ -61,6 +61,11 @@ pub fn may_read(process: Pid, path: &CStr) -> Option<bool> {
     (answer >= 0).then_some(answer == 0)
 }
 
+pub fn is_in_sandbox() -> bool {
+    // SAFETY: with no operation and no filter, the call reads no pointer, and says whether there is any sandbox.
+    unsafe { sandbox_check(libc::getpid(), std::ptr::null(), 0) == 1 }
+}
+
 /// Confines this process for good. The profile's parameters `P0`, `P1` and so on are `paths`.
 pub fn enter_sandbox(profile: &str, paths: &[&Path]) -> io::Result<()> {
     let (profile, mut words) = (CString::new(profile)?, Vec::new());

@@ -14,6 +14,7 @@ pub mod keep;
 mod made_from;
 pub mod mcp;
 pub mod network;
+pub mod operators_rights;
 pub mod remotes;
 pub mod repository;
 mod response;

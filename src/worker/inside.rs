@@ -31,7 +31,10 @@ fn confine_to(setup: &Setup) -> Result {
     jiff::tz::TimeZone::system();
     let parent = getppid();
     let [read, list] = [&setup.read, &setup.list].map(|all| all.iter().map(|one| one.path()).collect::<Vec<&Path>>());
-    confine::as_worker(&read, &list, setup.scratch.path())?;
+    if !setup.is_operators || confine::is_possible() {
+        confine::as_worker(&read, &list, setup.scratch.path())?;
+    }
+    let _ = tempfile::env::override_temp_dir(setup.scratch.path());
     // A worker in an endless loop would not see its pipe close.
     std::thread::Builder::new().spawn(move || {
         while getppid() == parent {

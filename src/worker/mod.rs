@@ -32,6 +32,7 @@ struct Setup {
     list: Vec<Bytes>,
     scratch: Bytes,
     memory_bytes: u64,
+    is_operators: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -121,6 +122,7 @@ impl Workers {
             list: rights.listable(),
             scratch: Bytes::of_path(&scratch.path().canonicalize()?),
             memory_bytes: self.0.limits.memory_bytes,
+            is_operators: rights.is_operators,
         };
         let (process, line) = self.0.keeper.spawn(scratch).context(|| "cannot start the worker")?;
         let greet = |line: &mut Line| {

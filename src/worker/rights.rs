@@ -17,6 +17,8 @@ pub struct Rights {
     /// Each with its inode, since that is what the kernel allows.
     read: BTreeSet<(PathBuf, u64)>,
     list: BTreeSet<PathBuf>,
+    /// The job is the operator's own, and has to be done even where no process can be confined. No cell runs there.
+    pub(super) is_operators: bool,
 }
 
 impl Rights {
@@ -27,7 +29,31 @@ impl Rights {
             all.extend(secret.canonicalize().ok().filter(|real| *real != secret));
             all.push(secret);
         }
-        Self { cell: cell.into(), secrets: all, read: BTreeSet::new(), list: BTreeSet::new() }
+        Self { cell: cell.into(), secrets: all, read: BTreeSet::new(), list: BTreeSet::new(), is_operators: false }
+    }
+
+    /// As [`Self::new`], for a job that no cell has asked for. The operator's settings may name `/dev/null` as a file.
+    pub fn for_operator(secrets: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self { is_operators: true, read: [("/dev/null".into(), 0)].into(), ..Self::new("", secrets) }
+    }
+
+    /// As [`Self::allow`], for a path that a setting or a plan names: one that lies in a secret folder is passed over.
+    pub fn allow_unless_secret(&mut self, path: &Path) {
+        let Ok(real) = path.canonicalize() else { return };
+        if !self.secrets.iter().any(|secret| real.starts_with(secret)) {
+            self.allow_real(real);
+        }
+    }
+
+    /// Allows every file but the secrets, and but those through which the kernel shows devices and other processes.
+    pub fn allow_all_files(&mut self) {
+        self.secrets.extend(["/proc", "/sys", "/dev"].map(PathBuf::from));
+        self.allow(Path::new("/"));
+    }
+
+    /// Allows the names in a folder and below it, and no file's content.
+    pub fn allow_names(&mut self, folder: &Path) {
+        self.list.extend(folder.canonicalize());
     }
 
     /// Allows a file, or a folder and all in it but the secrets. One that doesn't exist is passed over.

@@ -96,6 +96,9 @@ fn the_only_execve_is_the_programs_own() {
     scratch.run(&format!("{trace}\n{}\n{approve}", WORK.replace(" | git am", ""))).success();
     let (calls, trace) = (scratch.run("cat ../calls").stdout.len(), scratch.run("cat ../trace").success());
     let own = scratch.path("bin").display().to_string();
-    assert!(calls > 25 && trace.lines().all(|line| line.contains(&format!("execve(\"{own}/"))), "{trace}");
-    assert_eq!(trace.lines().count(), calls);
+    // `ztac undo` starts itself again, as its worker.
+    let (workers, others): (Vec<_>, Vec<_>) =
+        trace.lines().partition(|line| line.contains(r#"("/proc/self/exe", ["ztac", "__worker"]"#));
+    assert!(calls > 25 && others.iter().all(|line| line.contains(&format!("execve(\"{own}/"))), "{trace}");
+    assert_eq!((others.len(), workers.len()), (calls, 1));
 }

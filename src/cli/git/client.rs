@@ -45,7 +45,7 @@ fn show(reply: &Reply, out: &mut dyn Write) -> Result {
     Ok(())
 }
 
-fn give_up_waiting() -> u8 {
+pub fn give_up_waiting() -> u8 {
     notice(
         "ztac: still waiting; nothing has changed yet. Leave the files as they are, and run the same command again for the result.\n",
     );

@@ -6,7 +6,7 @@ pub(super) mod drivers;
 mod follow_up;
 mod hooks;
 mod in_cell;
-mod promised;
+pub(super) mod promised;
 mod words;
 
 use std::ffi::OsString;
@@ -14,7 +14,7 @@ use std::io::{IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
 
 pub(super) use answer::answer;
-pub(super) use client::BrokerClient;
+pub(super) use client::{BrokerClient, give_up_waiting};
 pub(super) use words::read_call;
 
 use crate::base::{Result, status};
@@ -30,6 +30,7 @@ pub fn run(out: &mut dyn Write) -> Result<u8> {
     if std::env::args_os().eq(["ztac", crate::worker::SUBCOMMAND]) {
         return super::worker::run();
     }
+    super::in_process::plan_here();
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     if let [option, rest, arguments @ ..] = &arguments[..]
         && option == FOLLOW_UP
@@ -52,6 +53,7 @@ pub fn run(out: &mut dyn Write) -> Result<u8> {
 pub fn run_warm(words: &[OsString], out: &mut dyn Write) -> Result<crate::cell::warm::Outcome> {
     use crate::cell::warm::Outcome;
 
+    super::in_process::plan_here();
     let words::Command::Verb(call) = words::read_command(words.iter().skip(1).map(|word| word.as_bytes().into()))?
     else {
         return Ok(Outcome::NotBegun);

@@ -2,13 +2,13 @@
 
 use super::client;
 use crate::base::{Bytes, Result};
-use crate::git::operation::Operation;
+use crate::git::operation::{FETCH_PROMISED, Operation};
 use crate::git::plan::ClientInput;
-use crate::git::{Invocation, ObjectId, Repo, verbs};
+use crate::git::{Invocation, ObjectId, Repo};
 
 /// The request for `ids`, in the repository at `top`.
 pub fn request(call: &Invocation, top: &Bytes, ids: impl IntoIterator<Item = ObjectId>) -> Operation {
-    let mut call = Invocation { words: vec![verbs::cells::promised::VERB.name.into()], ..call.clone() };
+    let mut call = Invocation { words: vec![FETCH_PROMISED.into()], ..call.clone() };
     call.env.remove("GIT_INDEX_FILE");
     // `submodule update` plans in a repository that the caller isn't in.
     if call.var("GIT_DIR").is_none() && !call.cwd.path().starts_with(top.path()) {

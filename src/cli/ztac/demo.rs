@@ -21,6 +21,7 @@ struct Demo<'a> {
 }
 
 pub fn run(_: &Args, out: &mut dyn Write) -> Result<u8> {
+    crate::cli::in_process::plan_here();
     let scratch = tempfile::Builder::new().prefix("ztac-demo-").tempdir().context(|| "cannot make a scratch folder")?;
     let root = scratch.path().canonicalize()?;
     let (home, worktree) = (Home::at(root.join("state")), root.join("project"));

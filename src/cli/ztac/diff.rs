@@ -1,11 +1,12 @@
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{IsTerminal, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use super::snapshots::{Chosen, choose};
 use crate::base::{Bytes, Result, text};
-use crate::cli::notice;
-use crate::git::verbs::{self, Route};
+use crate::cli::diff_job::{Comparison, DiffJob};
+use crate::cli::{notice, operator_policy};
+use crate::git::jobs;
 use crate::tools::snapshots::SnapshotName;
 
 const UNKNOWN_SHOWN: usize = 20;
@@ -36,34 +37,32 @@ pub struct Args {
 pub fn run(args: &Args, out: &mut dyn Write) -> Result<u8> {
     let named_run = [args.from, args.to].into_iter().flatten().find(|name| name.run.is_some());
     let Chosen { history, prefix } = choose(&args.cell, named_run)?;
-    let old = args.from.map_or(Ok(history.start()), |name| history.snapshot(name))?;
-    let new = args.to.map_or(Ok(&history.last), |name| history.snapshot(name))?;
-    let mut comparison = history.compare(old, new, args.ignored)?;
-
-    let mut words: Vec<Bytes> =
-        vec!["diff".into(), comparison.old.to_string().into(), comparison.new.to_string().into()];
+    let mut words: Vec<Bytes> = args.words.iter().map(|word| word.as_bytes().into()).collect();
     // The parser has taken a `--` that came first.
-    if args.words.first().is_some_and(|first| !first.as_bytes().starts_with(b"-")) {
-        words.push("--".into());
+    if words.first().is_some_and(|first| !first.starts_with(b"-")) {
+        words.insert(0, "--".into());
     }
-    words.extend(args.words.iter().map(|word| word.as_bytes().into()));
-    let (verb, options) = verbs::parse(&words)?;
-    let Route::ReadAnywhere(compare) = (verb.route)(&options) else { return Err(fatal!("`git diff` is not a read")) };
-    comparison.repo.prefix = prefix.0;
-    let is_terminal = std::mem::take(&mut comparison.repo.call.terminal);
-    let status = if is_terminal {
-        let mut plain = Vec::new();
-        let status = compare(&comparison.repo, &options, &mut plain)?;
-        let is_coloured = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        show_safely(
-            &plain,
-            is_coloured && !words.iter().any(|word| word.0 == "--no-color" || word.0 == "--color=never"),
-            out,
-        )?;
-        status
-    } else {
-        compare(&comparison.repo, &options, out)?
-    };
+    let is_coloured = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && !words.iter().any(|word| word.0 == "--no-color" || word.0 == "--color=never");
+    let mut rights = history.rights(&operator_policy(&history.run.store.home, None)?)?;
+    for file in order_files(&words) {
+        rights.allow_unless_secret(&history.run.location().top().join(file.path()));
+    }
+    let job = DiffJob { history: history.lent()?, from: args.from, to: args.to, ignored: args.ignored, prefix, words };
+    let comparison = history.in_worker(rights, |line, drivers| {
+        line.send_job("diff", &job)?;
+        let comparison: Comparison = jobs::result(line, None, drivers)?;
+        notice(&text::block(&comparison.warnings));
+        let mut diff = line.bytes().take(comparison.length);
+        if std::io::stdout().is_terminal() {
+            let mut plain = Vec::new();
+            diff.read_to_end(&mut plain)?;
+            show_safely(&plain, is_coloured, out)?;
+        } else {
+            std::io::copy(&mut diff, out)?;
+        }
+        Ok(comparison)
+    })?;
     out.flush()?;
     for path in comparison.unknown.iter().take(UNKNOWN_SHOWN) {
         notice(&format!("ztac: not shown, because a snapshot left it out: {}\n", text::line(path)));
@@ -75,7 +74,14 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<u8> {
         let ignored = text::count(comparison.ignored, "ignored file");
         notice(&format!("ztac: {ignored} changed too, which --ignored shows\n"));
     }
-    Ok(status)
+    Ok(comparison.status)
+}
+
+/// The files that `-O` names.
+fn order_files(words: &[Bytes]) -> Vec<Bytes> {
+    let attached = words.iter().filter_map(|word| word.strip_prefix(b"-O")).filter(|file| !file.is_empty());
+    let detached = words.windows(2).filter(|pair| pair[0].0 == "-O").map(|pair| pair[1].clone());
+    attached.map(Bytes::from).chain(detached).collect()
 }
 
 /// The cell wrote this text, so nothing in it may steer the terminal. The colours are added afterwards.

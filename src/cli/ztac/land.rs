@@ -1,12 +1,12 @@
 mod landing;
 mod pull_requests;
+mod submitting;
 
 use std::io::Write;
 
 use self::landing::{Landing, Options, Placing};
-use crate::base::Result;
+use crate::base::{Result, text};
 use crate::cli::advisory;
-use crate::cli::git::BrokerClient;
 
 /// Bring the commits of tasks or isolated cells home, as one request; exits 75 if that is still waiting
 #[derive(clap::Args)]
@@ -41,8 +41,8 @@ pub fn run(args: &Args, out: &mut dyn Write) -> Result<u8> {
     };
     let pulls = operation.context.pull_requests.clone();
     let mut printed = Vec::new();
-    let status = BrokerClient::Direct(&caller).carry_out(operation, &mut printed);
-    out.write_all(&printed)?;
+    let status = submitting::carry_out(&caller, operation, &mut printed);
+    out.write_all(text::block(&printed).as_bytes())?;
     match status? {
         0 => pull_requests::open_missing(&caller, &location, pulls, &printed, out),
         status => Ok(status),

@@ -99,6 +99,7 @@ fn print(json: bool, policy: &Policy, mut value: Value, lines: &str, out: &mut d
 }
 
 fn explain(words: Vec<OsString>, json: bool, out: &mut dyn Write) -> Result<u8> {
+    crate::cli::in_process::plan_here();
     let words = words.into_iter().enumerate().filter(|(at, word)| *at > 0 || word != "git");
     let mut operation = Operation::new(read_call(words.map(|(_, word)| word.into_vec().into()))?);
     let (verb, args) = verbs::parse(&operation.call.words)?;

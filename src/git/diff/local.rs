@@ -36,6 +36,11 @@ struct Join<'a> {
     equal: Vec<&'a [Entry]>,
 }
 
+/// Each path at which the index differs from a tree. No rename is looked for, and no file is read.
+pub fn staged_changes(repo: &Repo, tree: ObjectId, index: &Index) -> Result<Vec<Change>> {
+    Join::new(repo, tree, index, &Pathspec::default())?.staged(false, false)
+}
+
 impl<'a> Join<'a> {
     fn new(repo: &Repo, tree: ObjectId, index: &'a Index, spec: &'a Pathspec) -> Result<Self> {
         let mut join = Self { index, spec, files: Vec::new(), equal: Vec::new() };
@@ -58,6 +63,26 @@ impl<'a> Join<'a> {
             }
         }
         Ok(())
+    }
+
+    /// With `all`, also the paths that are the same on both sides.
+    fn staged(self, all: bool, hide_intent_to_add: bool) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        self.walk(
+            |_| all,
+            |old, stages| {
+                let change = match stages.first().filter(|entry| !(entry.flags.intent_to_add && hide_intent_to_add)) {
+                    Some(entry) if entry.stage != 0 => {
+                        Change { old, new: None, relation: Relation::Unmerged(entry.path.0.clone()) }
+                    }
+                    None if old.is_none() => return Ok(()),
+                    entry => Change::new(old, entry.map(staged)),
+                };
+                changes.extend((all || !change.is_unchanged()).then_some(change));
+                Ok(())
+            },
+        )?;
+        Ok(changes)
     }
 
     /// Calls `each` in order. Of the entries known to be equal, it gets only those that are `wanted`.
@@ -159,22 +184,8 @@ impl<'a> Worktree<'a> {
 
 impl Options {
     pub fn tree_to_index(&self, repo: &Repo, tree: ObjectId, index: &Index, spec: &Pathspec) -> Result<Vec<Change>> {
-        let (mut changes, all) = (Vec::new(), self.renames == Detect::CopiesHarder);
-        Join::new(repo, tree, index, spec)?.walk(
-            |_| all,
-            |old, stages| {
-                let change =
-                    match stages.first().filter(|entry| !(entry.flags.intent_to_add && self.hide_intent_to_add)) {
-                        Some(entry) if entry.stage != 0 => {
-                            Change { old, new: None, relation: Relation::Unmerged(entry.path.0.clone()) }
-                        }
-                        None if old.is_none() => return Ok(()),
-                        entry => Change::new(old, entry.map(staged)),
-                    };
-                changes.extend((all || !change.is_unchanged()).then_some(change));
-                Ok(())
-            },
-        )?;
+        let changes = Join::new(repo, tree, index, spec)?
+            .staged(self.renames == Detect::CopiesHarder, self.hide_intent_to_add)?;
         self.refine(repo, changes)
     }
 

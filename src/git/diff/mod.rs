@@ -24,11 +24,14 @@ mod submodules;
 mod trees;
 pub mod whitespace;
 
+use std::sync::Mutex;
+
 pub use change::{Change, FULL_SCORE, Place, Side, is_binary, stored_blobs};
 pub use combined::Combined;
 pub use drivers::{Driver, Drivers};
 pub use flags::{OPTIONS, REFUSED};
 pub use hunks::Comparison;
+pub use local::staged_changes;
 pub use options::{Abbrev, Nesting, Options, Show, StatLayout};
 pub use patch_id::{IdStyle, patch_id, patch_ids};
 pub use print::stat::totals;
@@ -38,7 +41,23 @@ pub use similarity::parse_score;
 
 pub use trees::{Folders, trees};
 
+use crate::base::{locked, text};
+
+/// `Some` while warnings are held back.
+static HELD: Mutex<Option<String>> = Mutex::new(None);
+
+/// For a worker, which has no standard error: runs `work`, and gives its warnings too.
+pub fn holding_warnings<T>(work: impl FnOnce() -> T) -> (T, String) {
+    *locked(&HELD) = Some(String::new());
+    let value = work();
+    (value, locked(&HELD).take().unwrap_or_default())
+}
+
 /// Says on standard error where the output isn't all that was asked for.
 fn warn(message: impl AsRef<[u8]>) {
-    let _ = put!(std::io::stderr(), "warning: ", crate::base::text::line(message), "\n");
+    let warning = format!("warning: {}\n", text::line(message));
+    match &mut *locked(&HELD) {
+        Some(held) => held.push_str(&warning),
+        None => _ = put!(std::io::stderr(), warning),
+    }
 }

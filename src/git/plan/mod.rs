@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use super::objects::Id;
 pub use client_input::{ClientInput, Edit, HookCall, Selection};
 pub use paths::check_path;
-pub use proposed::{Hints, Planned, Prepared, Proposed};
+pub use proposed::{Draft, Hints, Planned, Prepared, Proposed};
 
 use super::index::{Entry, Index};
 use super::lfs::Large;

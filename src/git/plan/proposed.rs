@@ -53,6 +53,9 @@ impl Proposed {
     }
 }
 
+/// A proposal with its objects.
+pub type Draft = (Planned<Proposed>, Arc<Spool>);
+
 /// Where to look for work that seems to be lost and is not. A hint counts only if the content bears it out.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Hints {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
@@ -10,24 +11,20 @@ use super::Planner;
 use crate::base::{Error, Result, text};
 use crate::git::assess::displaced::{ids_in, linked_index, moves_shallow_boundary, shallow_ends};
 use crate::git::assess::history_tips;
+use crate::git::assess::untrusted::prescribed::is_reflog;
 use crate::git::index::{Entry, Index, Stat};
+use crate::git::jobs::UndoJob;
 use crate::git::objects::{Kind, Purpose, Spool};
-use crate::git::plan::{FileChange, Plan, Planned};
+use crate::git::plan::{Draft, FileChange, Plan};
 use crate::git::repo::{Area, Content, Target};
 use crate::git::worktree::Hashing;
-use crate::git::{Invocation, Mode, ObjectId};
+use crate::git::{Mode, ObjectId};
 
 /// Git overwrites these as it goes. A newer one is nobody's work, and is simply left.
 const SCRATCH: [&str; 4] = ["ORIG_HEAD", "AUTO_MERGE", "FETCH_HEAD", "COMMIT_EDITMSG"];
 
 fn is_scratch(path: &[u8]) -> bool {
     !path.starts_with(b"refs/") && SCRATCH.iter().any(|name| crate::sys::split_path(path).1 == name.as_bytes())
-}
-
-/// A reflog goes with its ref, whatever lines it has gained. The stash's is its list, and so is work.
-fn is_reflog(file: &FileChange) -> bool {
-    let own = file.path.strip_prefix(b"worktrees/").and_then(|rest| Some(rest.split_once_str("/")?.1));
-    file.area == Area::Git && own.unwrap_or(&file.path).starts_with(b"logs/") && file.path.0 != "logs/refs/stash"
 }
 
 /// The stash's list, and the HEAD and refs of a linked worktree, which a plan holds as files.
@@ -51,9 +48,10 @@ struct Reversal<'a> {
     roots: Vec<ObjectId>,
 }
 
-/// `saved` holds what `done` displaced. `message` goes in the reflogs.
-pub fn plan(call: &Invocation, done: &Plan, saved: &Spool, spool: Spool, message: &str) -> Result<Planned> {
-    let repo = done.open(call, &Arc::new(spool), None)?;
+/// Large objects wait in `scratch`.
+pub fn plan(UndoJob { call, done, saved, message }: &UndoJob, scratch: &Path) -> Result<Draft> {
+    let saved = &Spool::load(saved.path())?;
+    let repo = done.open(call, &Arc::new(Spool::in_folder(scratch)), None)?;
     let (whole, old_ends) = (history_tips(&repo)?, shallow_ends(&repo)?);
     let planner = Planner::new(repo, Vec::new());
     let mut reversal = Reversal { planner, done, saved, later: Vec::new(), roots: Vec::new() };
@@ -70,7 +68,7 @@ pub fn plan(call: &Invocation, done: &Plan, saved: &Spool, spool: Spool, message
         reversal.check_boundary(old_ends)?;
     }
     reversal.check_connected(&whole)?;
-    reversal.planner.finish("undo", Ok(()))
+    Ok((reversal.planner.propose("undo", Ok(()))?, reversal.planner.repo.objects.spool.clone()))
 }
 
 impl Reversal<'_> {

@@ -5,25 +5,11 @@ use std::sync::Arc;
 
 use crate::base::Result;
 use crate::git::Repo;
-use crate::git::index::Index;
 use crate::git::objects::Spool;
-use crate::git::operation::Operation;
+use crate::git::operation::{Aids, Operation};
 use crate::git::plan::Planned;
 use crate::git::planner::Planner;
-use crate::git::repo::Location;
 use crate::git::verbs::{self, Route};
-
-const READ_AHEAD_FROM_BYTES: u64 = 256 << 10;
-
-/// What spares a planner work, and changes no plan.
-#[derive(Default)]
-pub struct Aids<'a> {
-    /// A folder for memos, in which nobody else can write.
-    pub cache: Option<&'a Path>,
-    pub index: Option<Arc<Index>>,
-    /// The skipped hooks that the caller has heard of already.
-    pub hooks_told: Vec<String>,
-}
 
 impl Operation {
     /// The repository that it is about, which need not exist yet.
@@ -35,12 +21,6 @@ impl Operation {
             }
             _ => Repo::discover(&self.call)?.ok_or_else(Repo::missing),
         }
-    }
-
-    /// Whether planning is going to need the index, and that is large.
-    pub fn is_index_worth_reading_ahead(&self, location: &Location) -> bool {
-        let is_large = || location.index_path().metadata().is_ok_and(|meta| meta.len() > READ_AHEAD_FROM_BYTES);
-        verbs::works_on_index(&self.call.words) && is_large()
     }
 
     /// Large objects wait in `scratch`.

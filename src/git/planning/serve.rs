@@ -3,14 +3,17 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
-use super::Aids;
+use serde::Serialize;
+
+use super::receive;
 use crate::base::{Bytes, Result};
 use crate::git::external::{DriverCall, DriverOutput, ExternalDrivers, RunsDrivers};
 use crate::git::jobs::{Job, PlanJob, Said};
-use crate::git::objects::{Objects, Spool};
-use crate::git::plan::{Planned, Proposed};
+use crate::git::objects::Objects;
+use crate::git::operation::Aids;
+use crate::git::plan::{Draft, Planned};
+use crate::git::planner::reverse;
 use crate::git::remote::{hash_kind, pack};
 use crate::git::repo::Location;
 use crate::git::signer::Signer;
@@ -18,6 +21,11 @@ use crate::worker::inside;
 
 /// The policy's drivers, which the broker runs.
 struct BrokersDrivers(Vec<Bytes>);
+
+/// `enabled` are the settings that the policy has a command for.
+pub fn brokers_drivers(enabled: Vec<Bytes>) -> ExternalDrivers {
+    ExternalDrivers::new(BrokersDrivers(enabled))
+}
 
 impl RunsDrivers for BrokersDrivers {
     fn enabled(&self) -> Result<&[Bytes]> {
@@ -41,6 +49,8 @@ pub fn serve(job: Job, scratch: &Path) -> Result {
             Ok((other, _)) => inside::send(&Said::Done(other)),
             Err(error) => inside::send(&Said::<()>::Failed(error)),
         },
+        Job::Undo(job) => send_drafts(reverse::plan(&job, scratch).map(|draft| ((), vec![draft]))),
+        Job::Receive(job) => send_drafts(receive(*job, scratch).map(|(refusals, draft)| (refusals, vec![draft]))),
         Job::Index { pack, objects, sha256 } => match index(pack.path(), objects, sha256, scratch) {
             Ok(Some(files)) => {
                 let lengths: Result<_> = Ok(Some([files[0].metadata()?.len(), files[1].metadata()?.len()]));
@@ -53,12 +63,23 @@ pub fn serve(job: Job, scratch: &Path) -> Result {
     }
 }
 
-fn propose(job: PlanJob, scratch: &Path) -> Result<(Planned<Proposed>, Arc<Spool>)> {
+/// Ends a job whose broker waits in [`crate::git::jobs::drafts`].
+pub fn send_drafts<T: Serialize>(outcome: Result<(T, Vec<Draft>)>) -> Result {
+    let (value, drafts) = match outcome {
+        Ok(done) => done,
+        Err(error) => return inside::send(&Said::<()>::Failed(error)),
+    };
+    let proposals: Vec<_> = drafts.iter().map(|(planned, _)| planned).collect();
+    let mut ready = drafts.iter().filter(|(planned, _)| matches!(planned, Planned::Ready(_)));
+    inside::send_with(&Said::Done((value, proposals)), |out| ready.try_for_each(|(_, spool)| spool.send(out)))
+}
+
+fn propose(job: PlanJob, scratch: &Path) -> Result<Draft> {
     let PlanJob { mut operation, location, failures, signer, drivers, hooks_told } = job;
     let ask_to_sign = |payload: &[u8]| inside::ask(&Said::<()>::Sign(payload.into()));
     operation.context.failures = failures;
     operation.context.signer = signer.map(|outline| Signer::elsewhere(outline, ask_to_sign));
-    operation.call.drivers = ExternalDrivers::new(BrokersDrivers(drivers));
+    operation.call.drivers = brokers_drivers(drivers);
     let (mut planner, verb, outcome) =
         operation.draft(scratch, Aids { cache: Some(scratch), index: None, hooks_told })?;
     if planner.repo.location != location {

@@ -14,8 +14,6 @@ use crate::base::Result;
 use crate::base::bytes::folders;
 use crate::git::fence::fold;
 use crate::git::index::{self, Entry, Index, Stat};
-use crate::git::pathspec::Pathspec;
-use crate::git::submodule::Ignore;
 use crate::git::worktree::MEMO_FROM_FOLDERS;
 use crate::git::{Mode, ObjectId, Repo, diff};
 use crate::sys::notify::{Events, Notifier, Watch};
@@ -339,9 +337,7 @@ impl Watches {
     }
 
     fn staged(&self, repo: &Repo, tree: ObjectId) -> Result<Staged> {
-        let mut options = diff::Options::default();
-        options.ignore_submodules = Some(Ignore::Dirty);
-        let changes = options.tree_to_index(repo, tree, &self.index, &Pathspec::default())?;
+        let changes = diff::staged_changes(repo, tree, &self.index)?;
         let paths = self.index.entries().iter().map(|entry| &entry.path.0);
         let settings =
             paths.filter(|path| matches!(split_path(path).1, b".gitattributes" | b".gitmodules" | b".gitignore"));

@@ -115,12 +115,6 @@ pub fn find(words: &[Bytes]) -> Option<(&'static Verb, &[Bytes])> {
     all().chain(cells::VERBS).filter_map(begins).max_by_key(|(verb, _)| verb.name.len())
 }
 
-/// Whether a command is of a kind that nearly always reads the index.
-pub fn works_on_index(words: &[Bytes]) -> bool {
-    let mut kinds = [staging::VERBS, checkout::VERBS, merging::VERBS].into_iter().flatten();
-    find(words).is_some_and(|(verb, _)| kinds.any(|known| known.name == verb.name))
-}
-
 pub fn parse(words: &[Bytes]) -> Result<(&'static Verb, Args)> {
     let Some((verb, rest)) = find(words) else {
         let first = words.first().map(|word| word.to_str_lossy()).unwrap_or_default();

@@ -1,7 +1,6 @@
 //! Opens a pull request: as the last part of a landing, or by itself if that is all that is left to do.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::api::{self, Sent};
 use super::pulls::{self, Pulls};
@@ -9,10 +8,11 @@ use crate::approval::Authorized;
 use crate::audit::{Event, Outcome};
 use crate::base::{Bytes, Error, Result, secrets, text};
 use crate::broker::{
-    self, Answer, Assessment, Executed, Execution, Intent, Job, LockedStore, Sending, Tool, Way, outcomes, request,
+    Answer, Assessment, CallToServer, Executed, Execution, Intent, Job, Lines, LockedStore, Tool, Way, outcomes,
+    request,
 };
 use crate::model::{PullRequest, Reply};
-use crate::policy::{Effect, Http, Kind, Place, Policy, RequestLine};
+use crate::policy::{Effect, Endpoint, Http, Kind, Policy, RequestLine};
 
 /// Its effect, and the lines that show its text.
 pub fn assess_opening(pull: &PullRequest) -> Result<(Effect, Vec<Bytes>)> {
@@ -89,8 +89,8 @@ pub struct OpenPullRequest;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpeningPlan {
     pull: PullRequest,
-    effects: Vec<Bytes>,
-    notes: Vec<Bytes>,
+    #[serde(flatten)]
+    lines: Lines,
 }
 
 impl Tool for OpenPullRequest {
@@ -111,7 +111,7 @@ impl Tool for OpenPullRequest {
     fn assess(&self, _: &Job<'_>, pull: &PullRequest, (): ()) -> Result<Assessment<OpeningPlan>> {
         let (effect, notes) = assess_opening(pull)?;
         Ok(Assessment::Ready(
-            OpeningPlan { pull: pull.clone(), effects: vec![effect.describe().into()], notes },
+            OpeningPlan { pull: pull.clone(), lines: Lines { effects: vec![effect.describe().into()], notes } },
             vec![effect],
         ))
     }
@@ -141,39 +141,16 @@ pub fn with_way_on(error: Error) -> Error {
     )
 }
 
-impl broker::Plan for OpeningPlan {
+impl CallToServer for OpeningPlan {
     fn way(&self) -> Way {
         Way::External
     }
 
-    fn effects(&self) -> &[Bytes] {
-        &self.effects
+    fn lines(&self) -> &Lines {
+        &self.lines
     }
 
-    fn notes(&self) -> &[Bytes] {
-        &self.notes
-    }
-
-    fn describe_in(&self, _: &mut Event) {}
-
-    fn has_same_effects(&self, other: &dyn broker::Plan) -> bool {
-        other.downcast() == Some(self)
-    }
-
-    fn to_json(&self) -> Result<Value> {
-        Ok(serde_json::to_value(self)?)
-    }
-
-    fn duplicate(&self) -> Box<dyn broker::Plan> {
-        Box::new(self.clone())
-    }
-
-    fn sending(&self) -> Result<Option<Sending>> {
-        let api = &self.pull.forge.api;
-        Ok(Some(Sending {
-            url: api.to_string().into(),
-            places: vec![Place::Host(api.endpoint.clone())],
-            has_options: false,
-        }))
+    fn server(&self) -> (String, Endpoint) {
+        (self.pull.forge.api.to_string(), self.pull.forge.api.endpoint.clone())
     }
 }

@@ -12,11 +12,11 @@ use crate::approval::Authorized;
 use crate::audit::{Event, Outcome};
 use crate::base::{Bytes, Digest, Error, Hasher, Result, secrets, text};
 use crate::broker::{
-    self, Answer, Assessment, CallContext, Executed, Execution, Intent, Job, LockedStore, Need, RepoStore, Sending,
-    Taint, Tool, Way, outcomes, request,
+    Answer, Assessment, CallContext, CallToServer, Executed, Execution, Intent, Job, Lines, LockedStore, Need,
+    RepoStore, Taint, Tool, Way, outcomes, request,
 };
 use crate::model::Reply;
-use crate::policy::{Effect, Forge, Http, Kind, Place, Policy, RequestLine};
+use crate::policy::{Effect, Endpoint, Forge, Http, Kind, Place, Policy, RequestLine};
 use crate::tools::spelling::spell_out;
 
 /// As many as GitHub looks up at once.
@@ -46,8 +46,8 @@ pub struct ForgePlan {
     subject: Digest,
     /// The earlier attempt that got no answer, which whoever approves this is told of.
     repeats: Option<String>,
-    effects: Vec<Bytes>,
-    notes: Vec<Bytes>,
+    #[serde(flatten)]
+    lines: Lines,
 }
 
 impl ForgeCall {
@@ -170,15 +170,11 @@ impl Tool for ForgeTool {
         if request.path == GRAPHQL && effects.iter().any(|effect| effect.kind != Kind::ForgePost) {
             spell_out("", &serde_json::from_slice(&request.body).unwrap_or_default(), &mut notes);
         }
-        let plan = ForgePlan {
-            forge: call.forge.clone(),
-            request,
-            changes,
-            subject,
-            repeats,
+        let lines = Lines {
             effects: effects.iter().map(|effect| effect.describe().into()).collect(),
             notes: notes.into_iter().map(Into::into).collect(),
         };
+        let plan = ForgePlan { forge: call.forge.clone(), request, changes, subject, repeats, lines };
         Ok(Assessment::Ready(plan, effects))
     }
 
@@ -266,35 +262,16 @@ fn judge_answer(plan: &ForgePlan, answer: &ApiAnswer) -> (Outcome, Result<String
     (Outcome::Applied, Ok(line))
 }
 
-impl broker::Plan for ForgePlan {
+impl CallToServer for ForgePlan {
     fn way(&self) -> Way {
         if self.changes { Way::External } else { Way::Disclosure(self.subject) }
     }
 
-    fn effects(&self) -> &[Bytes] {
-        &self.effects
+    fn lines(&self) -> &Lines {
+        &self.lines
     }
 
-    fn notes(&self) -> &[Bytes] {
-        &self.notes
-    }
-
-    fn describe_in(&self, _: &mut Event) {}
-
-    fn has_same_effects(&self, other: &dyn broker::Plan) -> bool {
-        other.downcast() == Some(self)
-    }
-
-    fn to_json(&self) -> Result<Value> {
-        Ok(serde_json::to_value(self)?)
-    }
-
-    fn duplicate(&self) -> Box<dyn broker::Plan> {
-        Box::new(self.clone())
-    }
-
-    fn sending(&self) -> Result<Option<Sending>> {
-        let places = vec![Place::Host(self.forge.api.endpoint.clone())];
-        Ok(Some(Sending { url: self.forge.api.to_string().into(), places, has_options: false }))
+    fn server(&self) -> (String, Endpoint) {
+        (self.forge.api.to_string(), self.forge.api.endpoint.clone())
     }
 }

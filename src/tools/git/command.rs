@@ -14,6 +14,7 @@ use crate::git::remote::RemoteRequest;
 use crate::tools::remotes::{Direct, Transport};
 use crate::tools::response::Response;
 use crate::tools::{credentials, incoming};
+use crate::worker::Workers;
 
 const MAX_QUERIES: usize = 200;
 
@@ -21,7 +22,11 @@ const MAX_QUERIES: usize = 200;
 pub fn submit_unconfined(caller: &Caller, operation: &Operation) -> Result<Response> {
     let GitContext { title, pull_requests, .. } = &operation.context;
     let context = GitContext { title: title.clone(), pull_requests: pull_requests.clone(), ..GitContext::default() };
-    submit(caller, operation.submission().within(None, context), &Direct { policy: &caller.policy, cell: None })
+    let mut operation = operation.submission().within(None, context);
+    if planning::in_process(&operation).is_none() {
+        operation.context.workers = Some(Workers::new()?);
+    }
+    submit(caller, operation, &Direct { policy: &caller.policy, cell: None })
 }
 
 /// Remotes are reached by `transport`, with no lock held.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::drivers;
-use super::planning::{self, Planning};
+use super::planning::{self, Origin, Planning};
 use super::pull_requests;
 use super::push::{self, Pushed};
 use crate::approval::Authorized;
@@ -18,9 +18,8 @@ use crate::broker::{
 use crate::git::assess::{Basis, untrusted};
 use crate::git::index::Index;
 use crate::git::objects::Spool;
-use crate::git::operation::Operation;
+use crate::git::operation::{Aids, Operation};
 use crate::git::plan::{Planned, Proposed};
-use crate::git::planning::Aids;
 use crate::git::remote::RemoteRequest;
 use crate::git::state::{self, State};
 use crate::policy::Policy;
@@ -40,6 +39,8 @@ pub struct Git;
 pub struct GitCall {
     operation: Operation,
     #[serde(skip)]
+    origin: Origin,
+    #[serde(skip)]
     snapshot: Option<Arc<PrePlanSnapshot>>,
     /// An index that was read while the snapshot was taken. The next planning takes it.
     #[serde(skip)]
@@ -48,12 +49,12 @@ pub struct GitCall {
 
 impl GitCall {
     pub fn new(operation: Operation) -> Self {
-        Self { operation, snapshot: None, index: Arc::default() }
+        Self { operation, origin: Origin::Submitted, snapshot: None, index: Arc::default() }
     }
 }
 
 pub enum GitProposal {
-    /// For a caller that no cell confines. The planner has had it assessed already.
+    /// In advisory mode. The planner has had it assessed already.
     FromThisProcess(Planned),
     /// With its objects, and the index if that has been read.
     FromWorker(Planned<Proposed>, Spool, Option<Arc<Index>>),
@@ -83,11 +84,11 @@ impl Tool for Git {
         let Job { store, cell, policy, context } = *job;
         let (operation, location) = (&call.operation, &context.location);
         let hooks_told = activity::read(store, location)?.hooks_told(cell, &operation.call);
-        let Some(fence) = &operation.call.fence else {
+        if let Some(planners) = planning::in_process(operation) {
             let aids = Aids { cache: Some(&store.folder), index: locked(&call.index).take(), hooks_told };
-            return operation.plan(&store.folder, aids).map(GitProposal::FromThisProcess);
-        };
-        let propose = || Planning { store, cell, policy, operation }.propose(fence, location, hooks_told);
+            return (planners.plan)(operation, &store.folder, aids).map(GitProposal::FromThisProcess);
+        }
+        let propose = || Planning { store, cell, policy, operation }.propose(location, call.origin, hooks_told);
         // Assessing and applying need the index too, so a large one is read while the worker plans.
         let (proposal, index) = match operation.is_index_worth_reading_ahead(location) {
             true => parallel::both(propose, || read_index(operation)),
@@ -108,7 +109,12 @@ impl Tool for Git {
                 let mut cached = operation.call.clone();
                 cached.cache = Some(job.store.folder.clone());
                 let basis = Basis { call: &cached, index, ..operation.basis(&job.context.location) };
-                match untrusted::assess(&basis, *proposed, Arc::new(spool))? {
+                let assess = match (&operation.call.fence, call.origin) {
+                    (Some(_), _) => untrusted::assess,
+                    (None, Origin::Submitted) => untrusted::assess_landing,
+                    (None, Origin::Stored) => untrusted::assess_repetition,
+                };
+                match assess(&basis, *proposed, Arc::new(spool))? {
                     untrusted::Assessment::Current(planned) => planned,
                     untrusted::Assessment::Outdated => return Ok(Assessment::Outdated),
                 }
@@ -165,8 +171,9 @@ impl Tool for Git {
     ) -> Result {
         let (operation, location) = (&call.operation, &context.location);
         let mut snapshot = || outside_changes::snapshot(store, &operation.call, location, mode);
-        // A cell's index is read later, while its worker plans.
-        let (snapshot, index) = match context.fence.is_none() && operation.is_index_worth_reading_ahead(location) {
+        // For a worker's plan, the index is read later, while that plans.
+        let plans_here = planning::in_process(operation).is_some();
+        let (snapshot, index) = match plans_here && operation.is_index_worth_reading_ahead(location) {
             true => parallel::both(snapshot, || read_index(operation)),
             false => (snapshot(), None),
         };
@@ -192,13 +199,14 @@ impl Tool for Git {
         context: &CallContext,
         policy: Option<&Policy>,
         mode: Mode,
-        GitCall { operation, .. }: &mut GitCall,
+        GitCall { operation, origin, .. }: &mut GitCall,
     ) -> Result {
+        *origin = Origin::Stored;
         if let Some(policy) = policy {
             operation.context.signer = credentials::signer(policy);
             operation.call.drivers = drivers::start(&store.store.home, policy, &context.location, context.origin())?;
         }
-        if context.fence.is_some() {
+        if planning::in_process(operation).is_none() {
             operation.context.workers = Some(Workers::new()?);
         }
         outside_changes::notice(store, &operation.call, &context.location, mode)

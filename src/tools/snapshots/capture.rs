@@ -16,12 +16,10 @@ use crate::git::assess::displaced::ids_in;
 use crate::git::assess::history_tips;
 use crate::git::index::{Entry, Flags, Index, Stat};
 use crate::git::objects::{Kind, Purpose};
-use crate::git::pathspec::Pathspec;
 use crate::git::plan::Id;
 use crate::git::repo::refs::is_per_worktree;
 use crate::git::repo::{Area, Location, Target};
 use crate::git::status::Watcher;
-use crate::git::submodule::Ignore;
 use crate::git::worktree::Hashing;
 use crate::git::{Invocation, ObjectId, Repo, diff};
 use crate::sys::{self, Home, parallel};
@@ -286,9 +284,7 @@ fn is_history((kind, _): (Kind, u64)) -> bool {
 }
 
 fn compare_with_tree(repo: &Repo, index: &Index, tree: ObjectId) -> Result<Staged> {
-    let mut options = diff::Options::default();
-    options.ignore_submodules = Some(Ignore::Dirty);
-    let changes = options.tree_to_index(repo, tree, index, &Pathspec::default())?;
+    let changes = diff::staged_changes(repo, tree, index)?;
     let mut paths: BTreeSet<&[u8]> = changes.iter().map(diff::Change::path).collect();
     let mut skipped: Vec<Bytes> = Vec::new();
     for entry in index.entries().iter().filter(|entry| entry.flags != Flags::default()) {

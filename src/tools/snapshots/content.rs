@@ -57,7 +57,7 @@ impl ContentStore {
         Ok(Self { folder, added: 0, unsynced, _lock: lock })
     }
 
-    /// For the sweep, which has the lock to itself.
+    /// For the sweep, which has the lock to itself, and for a worker, whose broker holds it.
     pub fn under(lock: File, store: &RepoStore) -> Self {
         Self { folder: store.path(FOLDER).join("content"), added: 0, unsynced: Vec::new(), _lock: lock }
     }

@@ -1,9 +1,12 @@
 //! A run's snapshots, brought up to date for the operator's commands.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
 
 use super::capture::{self, Camera};
 use super::content::ContentStore;
@@ -22,7 +25,7 @@ pub const HEARTBEAT: Duration = Duration::from_millis(250);
 const GRACE: Duration = Duration::from_millis(750);
 
 /// `RUN.NUMBER`, or for the cell's last run the number alone.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct SnapshotName {
     pub run: Option<u32>,
     pub number: u32,
@@ -46,6 +49,8 @@ pub struct History {
     pub last: Snapshot,
     pub(super) call: Invocation,
     pub(super) content: ContentStore,
+    /// Where large objects wait.
+    pub(super) scratch: PathBuf,
 }
 
 /// One of the run's repositories, with the objects that its snapshots need and it has lost.
@@ -100,7 +105,7 @@ impl History {
         // The operator's look at a cell that was just ending can come after its end.
         let last = snapshots.iter().rfind(|snapshot| snapshot.occasion != Occasion::Look);
         let last = last.ok_or_else(|| failed!("the cell's snapshots have just been dropped"))?.clone();
-        Ok(Self { run, snapshots, last, call: call.clone(), content })
+        Ok(Self { scratch: run.store.folder.clone(), run, snapshots, last, call: call.clone(), content })
     }
 
     fn take(&mut self, occasion: Occasion) -> Result<Snapshot> {
@@ -194,7 +199,7 @@ impl History {
                 }
                 continue;
             };
-            repo.objects.spool = Arc::new(Spool::in_folder(&self.run.store.folder));
+            repo.objects.spool = Arc::new(Spool::in_folder(&self.scratch));
             let parts = self.snapshots.iter().filter_map(|snapshot| snapshot.parts[at]);
             for list in parts.map(|part| part.objects.0).collect::<BTreeSet<_>>() {
                 let Rescued { ids } = self.content.document(crate::git::plan::Id(list))?;

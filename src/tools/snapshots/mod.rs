@@ -7,6 +7,7 @@ mod content;
 mod deeds;
 mod diff;
 mod history;
+mod lending;
 mod picture;
 mod recorder;
 mod rollback;
@@ -16,7 +17,8 @@ mod stored;
 pub mod upkeep;
 
 pub use history::{History, SnapshotName};
+pub use lending::LentHistory;
 pub use recorder::{Recorder, Subject};
-pub use rollback::{Restored, RollbackChoice, roll_back};
+pub use rollback::{Restored, RollbackChoice, RollbackJob, roll_back};
 pub use runs::Run;
 pub use stored::Occasion;

@@ -1,6 +1,7 @@
 //! Undoes a change from its undo data, which is the journal of its apply.
 
 mod cautions;
+mod drafting;
 
 use super::repository::kept::{self, Kept};
 use super::repository::operator::{self, Act};
@@ -10,9 +11,7 @@ use crate::audit::{Event, Outcome};
 use crate::base::{Bytes, Result, text};
 use crate::broker::places::Relocation;
 use crate::broker::{Caller, LockedStore, RepoStore, find_by_start, operators_event};
-use crate::git::objects::Spool;
 use crate::git::plan::{Plan, Planned};
-use crate::git::planner::reverse;
 use crate::git::repo::{Area, Location};
 use crate::git::{Invocation, Repo};
 use crate::sys::Home;
@@ -145,14 +144,13 @@ pub fn undo(caller: &Caller, here: &Repo, choice: &UndoChoice<'_>, warn: &dyn Fn
     let all = kept::list(&store)?;
     let kept = to_undo(&store, &all, &here.location, choice)?;
     let entry = kept.entry()?;
-    let saved = kept.verified(&entry)?.ok_or_else(|| {
+    kept.verified(&entry)?.ok_or_else(|| {
         failed!("{} was too large to save, so it cannot be undone", kept.id).hint("name an earlier change by its id")
     })?;
     let Intent { proposal: mut done, event, .. } = entry.intent;
     relocate(&store, &mut done.plan, &here.location)?;
     let call = Invocation { cwd: Bytes::of_path(done.plan.location.top()), words: Vec::new(), ..here.call.clone() };
-    let (spool, message) = (Spool::in_folder(&store.folder), format!("ztac undo {}", kept.id));
-    let undone = match reverse::plan(&call, &done.plan, &saved, spool, &message)? {
+    let undone = match drafting::plan(&store, &caller.policy, &call, &kept, &done.plan)? {
         Planned::Ready(prepared) => {
             let repo = prepared.plan.open(&call, &prepared.spool, None)?;
             let other_cell = cautions::other_cell(&store, &all, &done, choice.cell.unwrap_or(&caller.cell));

@@ -11,6 +11,7 @@ mod exec;
 mod isolated;
 mod landing;
 mod limits;
+mod operators_worker;
 mod owner;
 #[cfg(target_os = "linux")]
 mod ports;

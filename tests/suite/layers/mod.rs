@@ -42,31 +42,8 @@ const JUDGING: [&str; 11] = [
     "git/objects",
     "git/index",
 ];
-/// For a cell, these run only in its worker or in the cell itself. The last is in no release.
-const WITHOUT_KEYS: [&str; 22] = [
-    "cli/git",
-    "git/verbs",
-    "git/planning",
-    "git/sequencer",
-    "git/history",
-    "git/pretty",
-    "git/patch",
-    "git/merge",
-    "git/message",
-    "git/branch",
-    "git/notes",
-    "git/mailmap",
-    "git/color",
-    "git/pathspec_file",
-    "git/diff/print",
-    "shell_guard/programs",
-    "shell_guard/code",
-    "shell_guard/shell",
-    "shell_guard/syntax",
-    "shell_guard/analysis",
-    "shell_guard/places",
-    "fuzz",
-];
+/// What no process with a key runs any of, in enforced mode. `tests/trusted/count.py` sees that this is true.
+const WITHOUT_KEYS: &str = include_str!("../../trusted/without-keys.txt");
 
 struct Source {
     /// Such as `git/plan/mod`.
@@ -142,11 +119,13 @@ fn only_apply_gets_a_handle_that_writes_in_a_repository() {
 #[test]
 fn the_manual_says_how_much_code_runs_beside_the_keys() {
     let all = sources(&project("src"));
-    assert!(WITHOUT_KEYS.iter().all(|module| all.iter().any(|source| source.is_in(&[module]))));
+    let without_keys: Vec<&str> = WITHOUT_KEYS.lines().collect();
+    assert!(without_keys.iter().all(|module| all.iter().any(|source| source.is_in(&[module]))));
     let counted: usize =
-        all.iter().filter(|source| !source.is_in(&WITHOUT_KEYS)).map(|source| source.lines.len()).sum();
+        all.iter().filter(|source| !source.is_in(&without_keys)).map(|source| source.lines.len()).sum();
     let page = std::fs::read_to_string(project("docs/architecture.md")).unwrap();
-    let said = Regex::new(r"About ([\d,]+) lines").unwrap().captures(&page).unwrap()[1].replace(',', "");
+    let said = Regex::new(r"By whole folders, the bound is ([\d,]+) lines").unwrap().captures(&page).unwrap()[1]
+        .replace(',', "");
     let said: usize = said.parse().unwrap();
     assert!(counted.abs_diff(said) * 20 < said, "{counted} lines are trusted, and the manual says {said}");
 }

@@ -11,9 +11,8 @@ use crate::cell::Record;
 use crate::cell::isolated::Isolation;
 use crate::cell::landing::{Line, obeyed_paths};
 use crate::cli::notice;
-use crate::git::operation::Operation;
+use crate::git::operation::{LAND, LAND_REBASED, Operation};
 use crate::git::repo::refs::branch_name;
-use crate::git::verbs::cells::land::{REBASE, VERB};
 use crate::git::{Invocation, Repo};
 use crate::model::Location;
 use crate::sys::Home;
@@ -175,7 +174,7 @@ fn sparing(origin: &Repo, cells: &[Cell]) -> Result<Vec<BString>> {
 }
 
 fn as_they_are(home: &Home, origin: &Repo, cells: &[Cell], options: Options<'_>) -> Result<Command> {
-    let (mut words, mut counts) = (start(VERB.name, options), Vec::new());
+    let (mut words, mut counts) = (start(LAND, options), Vec::new());
     let operands_at = words.len();
     for Cell { isolation, repo, lines, .. } in cells {
         words.push(isolation.location.git_dir.0.clone());
@@ -191,9 +190,8 @@ fn as_they_are(home: &Home, origin: &Repo, cells: &[Cell], options: Options<'_>)
     // Only one of several waiting landings can fast-forward, and the others should stay good without.
     let rules_out_forward = |request: &Request| {
         let Some(RepoPlan { plan, operation, .. }) = request.proposal.plan.downcast() else { return false };
-        let is_landing = [VERB.name, REBASE.name].iter().any(|verb| operation.call.is(&[verb]));
         let moves_it = plan.changes.refs.iter().any(|change| change.name == *onto);
-        let is_rival = request.proposal.cell != first.name && is_landing && moves_it;
+        let is_rival = request.proposal.cell != first.name && operation.is_landing() && moves_it;
         let is_this_one = operation.call.words.iter().map(|word| &word.0).eq(&words);
         plan.location.common_dir == origin.location.common_dir && (is_rival || is_this_one)
     };
@@ -209,7 +207,7 @@ fn rebased(origin: &Repo, cells: &[Cell], options: Options<'_>) -> Result<Comman
     let branch = head.branch.ok_or_else(|| {
         failed!("'{}' is on no branch", origin.location.top().display()).hint("switch to the branch to land on")
     })?;
-    let (mut words, mut counts) = (start(REBASE.name, options), Vec::new());
+    let (mut words, mut counts) = (start(LAND_REBASED, options), Vec::new());
     words.push(cat!("--onto=", branch));
     words.extend(sparing(origin, cells)?);
     for Cell { name, isolation, repo, lines } in cells {

@@ -14,8 +14,8 @@ use crate::git::ObjectId;
 use crate::git::Repo;
 use crate::git::objects::Commit;
 use crate::git::remote::Service;
+use crate::git::remotes::remote_for_landing;
 use crate::git::repo::refs::branch_name;
-use crate::git::verbs::cells::land::remote_for;
 use crate::model::{Location, PullRequest};
 use crate::policy::Place;
 use crate::tools::Response;
@@ -110,7 +110,7 @@ impl Args {
                 .hint("land each by itself"));
         }
         let Some(first) = works.first() else { return Ok(Vec::new()) };
-        let source = project_of(caller, origin, &remote_for(origin, &first.branch)?, Service::Push)?;
+        let source = project_of(caller, origin, &remote_for_landing(origin, &first.branch)?, Service::Push)?;
         // Even a question names the cell's branch.
         Taint::of(&caller.home, &caller.cell).check(&Place::Host(source.forge.api.endpoint.clone()))?;
         works.iter().map(|work| self.draft_one(caller, origin, &source, work)).collect()

@@ -3,6 +3,8 @@
 //! What a planner in this process has right by construction is checked here first. The proposal's objects were hashed
 //! as they arrived.
 
+mod landing;
+pub mod prescribed;
 mod push;
 mod shape;
 mod statements;
@@ -36,15 +38,33 @@ pub fn unsound(why: impl std::fmt::Display) -> Error {
         .hint("nothing was changed; this is a fault in ztac-git's planner, so please report it")
 }
 
+/// For a cell's command.
 pub fn assess(basis: &Basis<'_>, proposed: Proposed, spool: Arc<Spool>) -> Result<Assessment> {
+    shape::check(basis.location, &proposed)?;
+    assess_well_formed(basis, proposed, spool)
+}
+
+/// For a landing, or the push or fetch that goes with one. No fence bounds those.
+pub fn assess_landing(basis: &Basis<'_>, proposed: Proposed, spool: Arc<Spool>) -> Result<Assessment> {
+    landing::check(basis.call, &proposed)?;
+    assess(basis, proposed, spool)
+}
+
+/// For a stale request from outside any cell, which may change what no cell's may. The caller must drop the plan unless
+/// its changes are the request's own.
+pub fn assess_repetition(basis: &Basis<'_>, proposed: Proposed, spool: Arc<Spool>) -> Result<Assessment> {
+    shape::check_lists(&proposed)?;
+    assess_well_formed(basis, proposed, spool)
+}
+
+fn assess_well_formed(basis: &Basis<'_>, proposed: Proposed, spool: Arc<Spool>) -> Result<Assessment> {
     let halt = basis.halt.within(PATIENCE);
     let basis = &Basis { halt: &halt, index: basis.index.clone(), ..*basis };
-    shape::check(basis.location, &proposed)?;
     check_packs(basis, &proposed)?;
     let (mut plan, hints) = adopt(basis.location, proposed);
     let states = states_within_fence(basis, &plan, &spool)?;
     let before = &states.before;
-    if plan.creates {
+    if plan.creates && basis.call.fence.is_some() {
         before.check_vacancy()?;
     }
     if plan.sha256 != (before.objects.hash == HashKind::Sha256) {

@@ -17,8 +17,9 @@ use crate::git::{Mode, ObjectId};
 /// The most lines that a planner may add to what a person reads.
 const MAX_NOTES: usize = 10_000;
 
-pub fn check(location: &Location, proposed: &Proposed) -> Result {
-    let (changes, hash) = (&proposed.changes, hash_kind(proposed.sha256));
+/// Sees to the length and the order of its lists.
+pub fn check_lists(proposed: &Proposed) -> Result {
+    let changes = &proposed.changes;
     let counts = [changes.refs.len(), changes.logs.len(), changes.index.len(), changes.files.len()];
     if counts.iter().any(|count| *count as u64 > MAX_PATHS) || proposed.notes.len() > MAX_NOTES {
         return Err(unsound(format!("it has more than {MAX_PATHS} changes of one kind, or {MAX_NOTES} notes")));
@@ -31,6 +32,12 @@ pub fn check(location: &Location, proposed: &Proposed) -> Result {
     if !is_in_order {
         return Err(unsound("its changes are out of order, or name something twice"));
     }
+    Ok(())
+}
+
+pub fn check(location: &Location, proposed: &Proposed) -> Result {
+    check_lists(proposed)?;
+    let (changes, hash) = (&proposed.changes, hash_kind(proposed.sha256));
     for change in &changes.refs {
         check_ref(change, hash)?;
     }
@@ -76,13 +83,13 @@ fn check_ref(RefChange { name, new, .. }: &RefChange, hash: HashKind) -> Result 
 }
 
 /// Whether `path` stays below the folder that it starts from, and is the only spelling of its place.
-fn is_plain(path: &[u8]) -> bool {
+pub fn is_plain(path: &[u8]) -> bool {
     check_depth(path).is_ok()
         && !path.contains(&0)
         && path.split_str("/").all(|name| !matches!(name, b"" | b"." | b".."))
 }
 
-fn check_log(LogLines { path, text }: &LogLines, hash: HashKind) -> Result {
+pub fn check_log(LogLines { path, text }: &LogLines, hash: HashKind) -> Result {
     let in_worktree = path.strip_prefix(b"worktrees/").and_then(|rest| Some(rest.split_once_str("/")?.1));
     let name = in_worktree.unwrap_or(path).strip_prefix(b"logs/").unwrap_or_default();
     // The stash's log is its list, which is written whole.

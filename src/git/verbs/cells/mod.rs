@@ -1,8 +1,8 @@
 //! Verbs that Git doesn't have, through which cells reach a repository by the usual way of a mutation.
 
-pub mod land;
+mod land;
 mod populate;
-pub mod promised;
+mod promised;
 pub mod store;
 
 use super::Verb;

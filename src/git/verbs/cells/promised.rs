@@ -9,11 +9,12 @@ use bstr::ByteSlice;
 use crate::base::Result;
 use crate::git::ObjectId;
 use crate::git::args::{Args, Grammar};
+use crate::git::operation::FETCH_PROMISED;
 use crate::git::planner::Planner;
 use crate::git::remote::{Service, filter};
 use crate::git::verbs::{Route, Verb};
 
-pub const VERB: Verb = Verb { name: "ztac-promised", grammar: Grammar::new(&[]), route: |_| Route::Plan(plan) };
+pub const VERB: Verb = Verb { name: FETCH_PROMISED, grammar: Grammar::new(&[]), route: |_| Route::Plan(plan) };
 
 fn plan(planner: &mut Planner, _: &Args) -> Result {
     let hash = planner.repo.objects.hash;

@@ -6,6 +6,7 @@ use std::path::Path;
 use bstr::BString;
 use tempfile::TempDir;
 
+use super::receiver::Receiver;
 use crate::approval::Authorized;
 use crate::audit::{Event, Outcome};
 use crate::base::{Context, Result};
@@ -88,7 +89,13 @@ impl LocalPart {
     }
 }
 
-pub(super) fn plan(store: &RepoStore, push: &Push, from: &Repo) -> Result<Planning> {
+pub(super) fn plan(
+    store: &RepoStore,
+    policy: &Policy,
+    operation: &Operation,
+    push: &Push,
+    from: &Repo,
+) -> Result<Planning> {
     let mut part = LocalPart { lfs: None, refs: None, report: None, _folder: None };
     let refs_to = if let Address::Local(path) = Address::parse(&push.url)? { Some(path) } else { None };
     let lfs_to = push.lfs.as_ref().map(|upload| upload.server.path()).transpose()?.flatten();
@@ -97,7 +104,8 @@ pub(super) fn plan(store: &RepoStore, push: &Push, from: &Repo) -> Result<Planni
     }
     let folder = incoming::for_packs(store)?;
     if let Some(path) = refs_to {
-        let (sent, call, planned) = receive::receive(from, push, &path, folder.path())?;
+        let drafter = Receiver::new(&store.home, policy, operation, folder.path())?;
+        let (sent, call, planned) = receive::receive(from, push, &path, folder.path(), &drafter)?;
         match sent {
             Sent::Report(report) => (part.report, part.refs) = (Some(report), Receipt::of(call, planned)),
             Sent::Moved(moved) => return Ok(Planning::Moved(moved)),

@@ -2,6 +2,7 @@
 
 mod local;
 mod proofs;
+mod receiver;
 
 use std::sync::Arc;
 
@@ -40,7 +41,7 @@ pub fn push(
     let mut repo = intent.proposal.plan.open(&intent.proposal.call.call, &spool, None)?;
     let (intent, push) = &proofs::add(locked, intent, &mut repo, policy)?;
     let (proposal, event) = (&intent.proposal, &intent.event);
-    let planned = local::plan(&locked.store, push, &repo).and_then(|planning| match planning {
+    let planned = local::plan(&locked.store, policy, &proposal.call, push, &repo).and_then(|planning| match planning {
         Planning::Ready(part) => Ok((part.objection(intent, push, &repo, policy)?, Planning::Ready(part))),
         moved => Ok((None, moved)),
     });

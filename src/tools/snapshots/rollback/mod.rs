@@ -2,26 +2,27 @@
 //!
 //! For each file, index entry and ref it compares three values: the snapshot's, what the cell left, and what is there
 //! now. Where the last two differ, someone has worked since.
+//!
+//! A worker drafts that, and can write only what the snapshot has.
 
-mod files;
-mod repository;
+mod drafting;
+mod target;
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::BString;
 
-use super::deeds::Deeds;
+use self::drafting::Findings;
+pub use self::drafting::RollbackJob;
+use self::target::Target;
 use super::history::{History, Opened};
-use super::picture::Picture;
-use super::stored::{Occasion, Snapshot};
+use super::stored::Snapshot;
 use crate::base::{Bytes, Result, text};
 use crate::broker::{Caller, LockedStore, RepoStore, alerts};
-use crate::git::Repo;
-use crate::git::pathspec::Pathspec;
-use crate::git::plan::{Changes, Planned, Prepared};
-use crate::git::planner::Planner;
+use crate::git::assess::untrusted::{prescribed, unsound};
+use crate::git::jobs;
+use crate::git::plan::{Draft, Planned, Prepared};
 use crate::tools::repository::{operator, outside_changes};
 
 pub struct RollbackChoice<'a> {
@@ -35,7 +36,6 @@ pub struct RollbackChoice<'a> {
     pub is_obeyed: fn(&[u8]) -> bool,
 }
 
-#[derive(Default)]
 pub struct Restored {
     /// A line for each thing that is put back.
     pub changes: Vec<BString>,
@@ -43,26 +43,6 @@ pub struct Restored {
     pub left: Vec<BString>,
     /// The id and worktree of each repository's change. There is more than one only if a submodule is put back too.
     pub ids: Vec<(String, Bytes)>,
-}
-
-/// The rollback of one repository, while it is planned.
-struct Restoring<'a> {
-    history: &'a History,
-    choice: &'a RollbackChoice<'a>,
-    spec: &'a Pathspec,
-    /// The repository as it is, and with the draft.
-    repo: &'a Repo,
-    planner: Planner,
-    prefix: &'a Bytes,
-    deeds: &'a Deeds,
-    start: &'a Picture<'a>,
-    target: &'a Picture<'a>,
-    /// What the cell left, and then what earlier rollbacks did.
-    bases: &'a [Picture<'a>],
-    /// What the cell's requests changed after that.
-    late: Vec<Changes>,
-    restored: &'a mut Restored,
-    collisions: &'a mut BTreeSet<BString>,
 }
 
 pub fn roll_back(caller: &Caller, history: &History, choice: &RollbackChoice<'_>) -> Result<Restored> {
@@ -75,14 +55,27 @@ pub fn roll_back(caller: &Caller, history: &History, choice: &RollbackChoice<'_>
         }
     }
     let opened = history.open()?;
-    let words: Vec<&[u8]> = choice.paths.iter().map(|path| path.as_bytes()).collect();
-    let mut own = opened[0].repo.twin();
-    own.prefix = choice.prefix.into();
-    let spec = Pathspec::parse(&own, &words)?;
-
-    let (mut restored, mut collisions, mut plans) = (Restored::default(), BTreeSet::new(), Vec::new());
-    for one in &opened {
-        if let Some(prepared) = plan(history, choice, &spec, one, &mut restored, &mut collisions)? {
+    let words: Vec<Bytes> = choice.paths.iter().map(|path| path.as_bytes().into()).collect();
+    let is_running = history.run.is_running();
+    let job = RollbackJob {
+        history: history.lent()?,
+        target: choice.target.clone(),
+        paths: words.clone(),
+        prefix: choice.prefix.into(),
+        is_running,
+    };
+    let (findings, drafts): (Findings, _) = history.in_worker(history.rights(&caller.policy)?, |line, drivers| {
+        line.send_job("rollback", &job)?;
+        jobs::drafts(line, drivers, &history.run.store.folder)
+    })?;
+    let Findings { changes, left, collisions, drafted } = findings;
+    let plain = |lines: Vec<Bytes>| lines.into_iter().map(|line| line.0).collect();
+    let mut restored = Restored { changes: plain(changes), left: plain(left), ids: Vec::new() };
+    let mut plans = Vec::new();
+    for (at, draft) in drafted.into_iter().zip(drafts) {
+        let one = opened.iter().find(|one| one.at == at).ok_or_else(|| unsound("it is for another repository"))?;
+        let target = Target::of(history, one, choice.target, is_running, choice.is_obeyed)?;
+        if let Some(prepared) = assess(one, &target.ok_or_else(|| unsound("it is for another snapshot"))?, draft)? {
             check_undoable(caller, &prepared)?;
             plans.push((&one.repo, prepared));
         }
@@ -100,7 +93,10 @@ pub fn roll_back(caller: &Caller, history: &History, choice: &RollbackChoice<'_>
     }
     let mut command: Vec<Bytes> =
         ["ztac", "rollback", &history.run.cell, "--to", &history.name_of(choice.target)].map(Into::into).into();
-    command.extend(words.first().map(|_| "--".into()).into_iter().chain(words.iter().map(|word| (*word).into())));
+    if !words.is_empty() {
+        command.push("--".into());
+        command.extend(words);
+    }
     note_target(history, choice.target, !plans.is_empty())?;
     for (repo, prepared) in plans {
         let id = RepoStore::of(&caller.home, &repo.location).id;
@@ -135,76 +131,14 @@ fn check_undoable(caller: &Caller, prepared: &Prepared) -> Result {
     Ok(())
 }
 
-fn plan(
-    history: &History,
-    choice: &RollbackChoice<'_>,
-    spec: &Pathspec,
-    Opened { repo, deeds, at, prefix }: &Opened,
-    restored: &mut Restored,
-    collisions: &mut BTreeSet<BString>,
-) -> Result<Option<Prepared>> {
-    let picture = |snapshot| history.picture(repo, *at, snapshot);
-    let (Some(start), Some(target), Some(last)) =
-        (picture(history.start())?, picture(choice.target)?, picture(&history.last)?)
-    else {
-        return Ok(None);
-    };
-    let mut bases = vec![last];
-    for earlier in history.snapshots.iter().filter(|snapshot| history.run.record.restored.contains(&snapshot.number)) {
-        bases.extend(picture(earlier)?);
-    }
-    let log_length = history.last.parts[*at].map_or(u64::MAX, |part| part.log_length);
-    let known_changes = restored.changes.len();
-    let mut restoring = Restoring {
-        history,
-        choice,
-        spec,
-        repo,
-        planner: Planner::new(repo.twin(), Vec::new()),
-        prefix,
-        deeds,
-        start: &start,
-        target: &target,
-        bases: &bases,
-        late: deeds.since(log_length, &repo.location.git_dir)?,
-        restored,
-        collisions,
-    };
-    restoring.index()?;
-    restoring.files()?;
-    if spec.items.iter().take(choice.paths.len()).all(|item| item.exclude) {
-        restoring.git_state()?;
-    }
-    if restoring.restored.changes.len() == known_changes || !restoring.collisions.is_empty() {
-        return Ok(None);
-    }
-    match restoring.planner.finish("rollback", Ok(()))? {
+fn assess(Opened { repo, .. }: &Opened, target: &Target<'_>, draft: Draft) -> Result<Option<Prepared>> {
+    match prescribed::assess(&repo.call, &repo.location, draft, target)? {
         Planned::Ready(prepared) => Ok(Some(*prepared)),
         Planned::Nothing(reply) if reply.status == 0 => Ok(None),
         Planned::Nothing(reply) => Err(reply.into()),
         Planned::Question(_) | Planned::Query(_) => {
             Err(failed!("this partial clone lacks an object that the rollback needs")
                 .hint("nothing was changed; fetch with `git fetch --refetch --no-filter`, and try again"))
-        }
-    }
-}
-
-impl Restoring<'_> {
-    /// A path from the top of the cell's worktree.
-    fn whole(&self, path: &[u8]) -> BString {
-        cat!(self.prefix, path)
-    }
-
-    /// Only a start is the owner's own. Any other snapshot holds what the cell wrote.
-    fn target_is_cells(&self) -> bool {
-        self.choice.target.occasion != Occasion::Start
-    }
-
-    /// `what` is a ref or a file of the Git folder.
-    fn in_repository(&self, what: impl AsRef<[u8]>) -> BString {
-        match self.prefix.strip_suffix(b"/") {
-            Some(folder) => cat!(what, " in ", folder),
-            None => what.as_ref().into(),
         }
     }
 }

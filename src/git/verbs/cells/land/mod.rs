@@ -12,11 +12,11 @@ mod rebase;
 use bstr::{BStr, BString, ByteSlice};
 
 use self::forward::{Forwarded, REFLOG, forward};
-pub use self::push::remote_for;
 pub use self::rebase::REBASE;
 use crate::base::bytes::as_path;
 use crate::base::{Bytes, Result};
 use crate::git::args::{Args, Grammar};
+use crate::git::operation::LAND;
 use crate::git::planner::Planner;
 use crate::git::repo::Location;
 use crate::git::repo::refs::branch_name;
@@ -24,7 +24,7 @@ use crate::git::verbs::{Route, Verb};
 use crate::git::{ObjectId, Repo};
 
 pub const VERB: Verb =
-    Verb { name: "ztac-land", grammar: Grammar::new(&["forward= spare= push"]), route: |_| Route::Plan(plan) };
+    Verb { name: LAND, grammar: Grammar::new(&["forward= spare= push"]), route: |_| Route::Plan(plan) };
 
 /// One cell's part of the operands.
 struct Source<'a> {

@@ -3,28 +3,16 @@
 use bstr::{BString, ByteSlice};
 
 use crate::base::{Bytes, Result};
-use crate::git::Repo;
 use crate::git::planner::Planner;
 use crate::git::remote::push::Standing;
+use crate::git::remotes::remote_for_landing;
 use crate::git::repo::refs::branch_name;
 use crate::git::verbs::plan_within;
-
-/// Where `git push` would go from `branch`. A cell's branch has no remote of its own, and goes with the current one.
-pub fn remote_for(repo: &Repo, branch: &[u8]) -> Result<BString> {
-    let own = |name: &str| repo.config.string(cat!("branch.", branch_name(branch), ".", name));
-    match own("pushRemote").or(repo.config.string("remote.pushDefault")).or(own("remote")) {
-        Some(remote) => Ok(remote.into()),
-        None if repo.remotes().is_empty() => {
-            Err(failed!("there is no remote to push to").hint("nothing was changed; add one with `git remote add`"))
-        }
-        None => repo.default_remote(),
-    }
-}
 
 /// Fails, and the landing with it, if the remote is known to refuse a branch.
 pub fn add(planner: &mut Planner, branches: &[BString]) -> Result {
     let Some(first) = branches.first() else { return Ok(()) };
-    let remote = remote_for(&planner.repo, first)?;
+    let remote = remote_for_landing(&planner.repo, first)?;
     let mut words: Vec<Bytes> = vec!["push".into(), "--".into(), remote.clone().into()];
     words.extend(branches.iter().cloned().map(Bytes));
     // A remote's further push URLs follow as plain pushes, which are made from the call's words.

@@ -16,6 +16,7 @@ use crate::git::identity::Role;
 use crate::git::merge::{self, Merged};
 use crate::git::message::Signing;
 use crate::git::objects::Commit;
+use crate::git::operation::LAND_REBASED;
 use crate::git::planner::Planner;
 use crate::git::repo::refs::branch_name;
 use crate::git::sequencer::{Replay, replay_options, selected};
@@ -23,7 +24,7 @@ use crate::git::verbs::{Route, Verb};
 use crate::git::{ObjectId, Repo};
 
 pub const REBASE: Verb =
-    Verb { name: "ztac-land-rebase", grammar: Grammar::new(&["onto= spare= push"]), route: |_| Route::Plan(plan) };
+    Verb { name: LAND_REBASED, grammar: Grammar::new(&["onto= spare= push"]), route: |_| Route::Plan(plan) };
 
 /// How many conflicting paths a refusal names.
 const LISTED: usize = 10;

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
 use super::Restoring;
-use crate::base::{Bytes, Result};
+use crate::base::Result;
 use crate::git::Mode;
 use crate::git::repo::{Area, Content};
 use crate::git::worktree::Hashing;
@@ -25,10 +25,6 @@ enum Verdict {
 
 /// What a plan's first change to a path replaced, and what its last one wrote.
 type LateChange = (Option<Content>, Option<Content>);
-
-fn lies_in(places: &[Bytes], path: &[u8]) -> bool {
-    above(path).chain([path]).any(|start| places.iter().any(|place| place.0 == start))
-}
 
 fn permissions(item: Item) -> Option<u32> {
     match item {
@@ -126,7 +122,7 @@ impl Restoring<'_> {
             _ if !is_cells => return Ok(Verdict::Collides),
             _ => {}
         }
-        Ok(self.objection(path, wanted)?.map_or(Verdict::Restore(now), |why| Verdict::Leave(why.into())))
+        Ok(self.wanted.objection(path, wanted)?.map_or(Verdict::Restore(now), |why| Verdict::Leave(why.into())))
     }
 
     /// `None` if it can't be read, or is too large for any snapshot to have.
@@ -146,27 +142,6 @@ impl Restoring<'_> {
         };
         has_bytes_of(now, item)
             || matches!(item, Item::Checkout(blob) if now.is_some_and(|now| now.mode == blob.mode) && is_checkout_of(blob))
-    }
-
-    /// Why the path must stay as it is, though the cell changed it.
-    fn objection(&self, path: &[u8], wanted: Item) -> Result<Option<&'static str>> {
-        let (run, whole) = (&self.history.run, self.whole(path));
-        // Replacing it would take the cell's read-only mount away.
-        if run.record.protected.iter().any(|place| place.0 == whole) && run.is_running() {
-            return Ok(Some("it is protected for as long as the cell runs"));
-        }
-        let is_cells_own = matches!(wanted, Item::Saved(_)) && !wanted.is_like(self.start.item(path)?);
-        if !self.target_is_cells() || !is_cells_own {
-            return Ok(None);
-        }
-        // The cell's end disarms these, and a snapshot from before that has them whole.
-        let mut is_planted = lies_in(&run.record.reserved, &whole)
-            || path.split_str("/").any(|name| name.eq_ignore_ascii_case(b".git") || (self.choice.is_obeyed)(name));
-        for folder in above(path) {
-            let has = |name: &str| self.target.item(&cat!(folder, "/", name)).map(|item| item != Item::Missing);
-            is_planted |= has("HEAD")? && (has("commondir")? || (has("objects")? && has("refs")?));
-        }
-        Ok(is_planted.then_some("the cell wrote it, and Git or an agent would obey it"))
     }
 
     /// Drafts the change, and says what kind it is. `None` if the path stays after all.

@@ -155,7 +155,11 @@ impl Restoring<'_> {
                 continue;
             }
             // Its `.git` is one of the files that the cell wrote, and that are not put back.
-            if is_others_worktree && wanted.is_some() && !self.start.git_files.contains_key(path) && now.is_none() {
+            if is_others_worktree
+                && wanted.is_some()
+                && !self.wanted.start.git_files.contains_key(path)
+                && now.is_none()
+            {
                 continue;
             }
             if let Some(content) = wanted {
