@@ -12,6 +12,7 @@ use super::objects::{Commit, Kind};
 use super::planner::Planner;
 use super::{Mode, ObjectId, Repo};
 use crate::base::Result;
+use crate::git::message::write_commit;
 
 pub const USUAL_REF: &str = "refs/notes/commits";
 
@@ -87,7 +88,7 @@ impl NoteTree {
             repo.identity(Role::Committer)?,
             cat!(subject, "\n"),
         );
-        let id = planner.write_commit(commit, Signing::Never)?;
+        let id = write_commit(planner, commit, Signing::Never)?;
         planner.update_ref(&self.name, id, &cat!("notes: ", subject))
     }
 }

@@ -15,7 +15,7 @@ use crate::base::{Bytes, Error, Result, text};
 use crate::git::objects::Kind;
 use crate::git::remote::{RemoteRef, Wanted};
 use crate::git::repo::Location;
-use crate::git::revision::split_range;
+use crate::git::revision::{relatives_of, split_range};
 use crate::git::{Invocation, ObjectId, Repo};
 use crate::proof::{self, Accepting, Incoming, Report, Supply, Trust};
 use crate::worker::inside;
@@ -128,7 +128,7 @@ fn commits_in(repo: &Repo, words: &[Bytes]) -> Result<Vec<ObjectId>> {
             } else {
                 hidden.push(from);
             }
-        } else if let Some(relatives) = repo.relatives(word)? {
+        } else if let Some(relatives) = relatives_of(repo, word)? {
             let parents = relatives.parents.into_iter().map(|(_, id)| id);
             if relatives.itself.is_some() {
                 tips.push(commit(relatives.name)?);

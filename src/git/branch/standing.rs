@@ -24,31 +24,29 @@ pub struct Standing {
     pub relation: Relation,
 }
 
-impl Repo {
-    /// How many commits only `ours` has, and how many only `theirs`.
-    pub fn ahead_behind(&self, ours: ObjectId, theirs: ObjectId) -> Result<(usize, usize)> {
-        if ours == theirs {
-            return Ok((0, 0));
-        }
-        Ok((self.range(&[ours], &[theirs])?.len(), self.range(&[theirs], &[ours])?.len()))
+/// How many commits only `ours` has, and how many only `theirs`.
+pub fn ahead_behind(repo: &Repo, ours: ObjectId, theirs: ObjectId) -> Result<(usize, usize)> {
+    if ours == theirs {
+        return Ok((0, 0));
     }
+    Ok((repo.range(&[ours], &[theirs])?.len(), repo.range(&[theirs], &[ours])?.len()))
+}
 
-    /// Compares two refs, given by their full names.
-    pub fn relation(&self, ours: &[u8], theirs: &[u8], count: bool) -> Result<Relation> {
-        let commit = |name| self.ref_id(name)?.map_or(Ok(None), |id| self.objects.peel(id, Some(Kind::Commit)));
-        let (Some(ours), Some(theirs)) = (commit(ours)?, commit(theirs)?) else { return Ok(Relation::Gone) };
-        if ours != theirs && !count {
-            return Ok(Relation::Different);
-        }
-        self.ahead_behind(ours, theirs).map(|(ahead, behind)| Relation::Counted { ahead, behind })
+/// Compares two refs, given by their full names.
+pub fn relation_to_upstream(repo: &Repo, ours: &[u8], theirs: &[u8], count: bool) -> Result<Relation> {
+    let commit = |name| repo.ref_id(name)?.map_or(Ok(None), |id| repo.objects.peel(id, Some(Kind::Commit)));
+    let (Some(ours), Some(theirs)) = (commit(ours)?, commit(theirs)?) else { return Ok(Relation::Gone) };
+    if ours != theirs && !count {
+        return Ok(Relation::Different);
     }
+    ahead_behind(repo, ours, theirs).map(|(ahead, behind)| Relation::Counted { ahead, behind })
+}
 
-    /// `None` if the branch, given without `refs/heads/`, has no upstream.
-    pub fn standing(&self, branch: &[u8], count: bool) -> Result<Option<Standing>> {
-        let Some(upstream) = self.upstream(branch) else { return Ok(None) };
-        let relation = self.relation(&cat!("refs/heads/", branch), &upstream, count)?;
-        Ok(Some(Standing { upstream: self.shorten_ref(&upstream).into(), relation }))
-    }
+/// `None` if the branch, given without `refs/heads/`, has no upstream.
+pub fn standing_of(repo: &Repo, branch: &[u8], count: bool) -> Result<Option<Standing>> {
+    let Some(upstream) = repo.upstream(branch) else { return Ok(None) };
+    let relation = relation_to_upstream(repo, &cat!("refs/heads/", branch), &upstream, count)?;
+    Ok(Some(Standing { upstream: repo.shorten_ref(&upstream).into(), relation }))
 }
 
 impl Standing {

@@ -4,6 +4,7 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::{Move, Overwrite, clear_progress, conflict, report_conflicts};
 use crate::base::{Result, status, text};
+use crate::git::branch::{branch_meant, branch_start, standing_of};
 use crate::git::merge::Style;
 use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
@@ -28,13 +29,13 @@ pub struct Destination {
 impl Destination {
     /// What a revision means as a place to go, if it is a branch or a commit. `A...B` is their merge base.
     pub fn find(repo: &Repo, typed: &[u8]) -> Result<Option<Self>> {
-        let name = repo.branch_meant(if typed == b"@" { b"HEAD" } else { typed })?;
+        let name = branch_meant(repo, if typed == b"@" { b"HEAD" } else { typed })?;
         let full = cat!("refs/heads/", name);
         if let Some(id) = repo.ref_id(&full)?.filter(|_| name != "HEAD") {
             return Ok(Some(Self { name, branch: Some(full), commit: repo.objects.peel(id, Some(Kind::Commit))? }));
         }
         let commit = match repo.resolve_as(typed, Kind::Commit)? {
-            None if typed.contains_str("...") => repo.branch_start(typed).ok(),
+            None if typed.contains_str("...") => branch_start(repo, typed).ok(),
             found => found,
         };
         Ok(commit.map(|commit| Self { name, branch: None, commit: Some(commit) }))
@@ -123,7 +124,7 @@ impl Switch {
 
     pub fn report_standing(self, planner: &mut Planner, branch: &[u8]) -> Result {
         let repo = &planner.repo;
-        if let Some(standing) = (!self.quiet).then(|| repo.standing(branch, true)).transpose()?.flatten() {
+        if let Some(standing) = (!self.quiet).then(|| standing_of(repo, branch, true)).transpose()?.flatten() {
             let hints =
                 repo.call.var_flag("GIT_ADVICE")? != Some(false) && repo.config.bool_or("advice.statusHints", true)?;
             put!(planner.out, standing.describe(hints, false))?;

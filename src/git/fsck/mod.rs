@@ -6,7 +6,6 @@ use std::collections::HashSet;
 
 use bstr::ByteSlice;
 
-use super::planner::Planner;
 use super::{ObjectId, Repo};
 use crate::base::Result;
 use faults::Fault;
@@ -83,23 +82,21 @@ impl<'a> Examiner<'a> {
     }
 }
 
-impl Planner {
-    /// Checks the objects of a pack, if `transfer.fsckObjects` or the like asks. `side` is `fetch` or `receive`.
-    pub fn examine_incoming(&mut self, side: &str, ids: &[ObjectId]) -> Result {
-        let config = &self.repo.config;
-        if config.bool(format!("{side}.fsckObjects"))?.or(config.bool("transfer.fsckObjects")?) != Some(true) {
-            return Ok(());
-        }
-        let examiner = Examiner::new(&self.repo, format!("{side}.fsck"), true)?;
-        for id in ids {
-            for finding in examiner.examine(*id)? {
-                if finding.is_error {
-                    return Err(fatal!("fsck error in packed object\n{}", finding.text.trim_end())
-                        .hint(format!("{side}.fsck.NAME=ignore lets that kind of fault pass")));
-                }
-                self.err.extend(finding.text.bytes());
-            }
-        }
-        Ok(())
+/// Checks the objects of a pack, if `transfer.fsckObjects` or the like asks. `side` is `fetch` or `receive`.
+pub fn examine_incoming(repo: &Repo, side: &str, ids: &[ObjectId], warnings: &mut Vec<u8>) -> Result {
+    let config = &repo.config;
+    if config.bool(format!("{side}.fsckObjects"))?.or(config.bool("transfer.fsckObjects")?) != Some(true) {
+        return Ok(());
     }
+    let examiner = Examiner::new(repo, format!("{side}.fsck"), true)?;
+    for id in ids {
+        for finding in examiner.examine(*id)? {
+            if finding.is_error {
+                return Err(fatal!("fsck error in packed object\n{}", finding.text.trim_end())
+                    .hint(format!("{side}.fsck.NAME=ignore lets that kind of fault pass")));
+            }
+            warnings.extend(finding.text.bytes());
+        }
+    }
+    Ok(())
 }

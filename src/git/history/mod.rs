@@ -18,6 +18,7 @@ mod selection;
 mod simplify;
 mod walk;
 
+pub use bases::{find_fork_point, independent_commits};
 pub use contents::{Contents, Missing};
 pub use copies::copies;
 pub use graph::Graph;

@@ -6,7 +6,7 @@ use crate::base::Result;
 use crate::git::args::{Arg, Args, Grammar};
 use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
-use crate::git::revision::{Relatives, split_range};
+use crate::git::revision::{Relatives, relatives_of, split_range};
 use crate::git::{ObjectId, Repo};
 
 const NO_OPPOSITE: &str =
@@ -252,7 +252,7 @@ impl<'a> Reader<'a> {
     }
 
     fn relatives(&mut self, word: &[u8], hidden: bool) -> Result<bool> {
-        let Some(Relatives { name, itself, parents }) = self.repo.relatives(word)? else { return Ok(false) };
+        let Some(Relatives { name, itself, parents }) = relatives_of(self.repo, word)? else { return Ok(false) };
         parents.into_iter().try_for_each(|(_, parent)| self.add(parent, name, hidden != itself.is_some()))?;
         itself.into_iter().try_for_each(|id| self.add(id, name, hidden))?;
         Ok(true)

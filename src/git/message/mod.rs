@@ -7,5 +7,5 @@ pub mod trailers;
 
 pub use super::space::{is_space, trim_end};
 pub use cleanup::{Cleanup, Comments, strip_space, without_leading_blanks};
-pub use record::Signing;
-pub use summary::Announce;
+pub use record::{Signing, commit_encoding, made_from, write_commit};
+pub use summary::{Announce, announce_commit};

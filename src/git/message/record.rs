@@ -50,12 +50,10 @@ impl Signing {
     }
 }
 
-impl Repo {
-    /// The encoding of new messages, unless it is UTF-8.
-    pub fn commit_encoding(&self) -> Option<&BStr> {
-        let is_utf8 = |name: &&BStr| name.eq_ignore_ascii_case(b"utf-8") || name.eq_ignore_ascii_case(b"utf8");
-        self.config.string("i18n.commitEncoding").filter(|name| !is_utf8(name))
-    }
+/// The encoding of new messages, unless it is UTF-8.
+pub fn commit_encoding(repo: &Repo) -> Option<&BStr> {
+    let is_utf8 = |name: &&BStr| name.eq_ignore_ascii_case(b"utf-8") || name.eq_ignore_ascii_case(b"utf8");
+    repo.config.string("i18n.commitEncoding").filter(|name| !is_utf8(name))
 }
 
 /// Takes each byte that is no part of a UTF-8 character for Latin-1, as Git does.
@@ -73,55 +71,47 @@ fn repair_utf8(bytes: &[u8]) -> BString {
     text.into()
 }
 
-impl Planner {
-    /// Adds a commit to the plan, and moves no ref. Its message must be in `i18n.commitEncoding`.
-    pub fn write_commit(&mut self, commit: Commit, signing: Signing) -> Result<ObjectId> {
-        let subject = commit.subject();
-        let id = self.store_commit(commit, signing)?;
-        self.made.push(Made::new(id.to_string(), &subject));
-        Ok(id)
-    }
+/// Adds a commit to the plan, and moves no ref. Its message must be in `i18n.commitEncoding`.
+pub fn write_commit(planner: &mut Planner, commit: Commit, signing: Signing) -> Result<ObjectId> {
+    let subject = commit.subject();
+    let id = store_commit(planner, commit, signing)?;
+    planner.made.push(Made::new(id.to_string(), &subject));
+    Ok(id)
+}
 
-    /// Says which commits the one that was written last amends, copies or squashes.
-    pub fn made_from(&mut self, sources: impl IntoIterator<Item = ObjectId>) {
-        let Some(made) = self.made.last_mut() else { return };
-        for source in sources.into_iter().map(|id| id.to_string()) {
-            if source != made.id && !made.from.contains(&source) {
-                made.from.push(source);
-            }
+/// Says which commits the one that was written last amends, copies or squashes.
+pub fn made_from(planner: &mut Planner, sources: impl IntoIterator<Item = ObjectId>) {
+    let Some(made) = planner.made.last_mut() else { return };
+    for source in sources.into_iter().map(|id| id.to_string()) {
+        if source != made.id && !made.from.contains(&source) {
+            made.from.push(source);
         }
     }
+}
 
-    /// The commits that were written, but for any that a dry run has dropped again.
-    pub fn take_made(&mut self) -> Vec<Made> {
-        let is_kept = |made: &Made| ObjectId::from_hex(made.id.as_bytes()).is_ok_and(|id| self.repo.objects.has(id));
-        std::mem::take(&mut self.made).into_iter().filter(is_kept).collect()
+fn store_commit(planner: &mut Planner, mut commit: Commit, signing: Signing) -> Result<ObjectId> {
+    // Reads know the empty tree without its being stored, but `git fsck` wants it there.
+    if commit.tree == planner.repo.objects.empty_tree() {
+        planner.repo.objects.write(crate::git::objects::Kind::Tree, b"")?;
     }
-
-    fn store_commit(&mut self, mut commit: Commit, signing: Signing) -> Result<ObjectId> {
-        // Reads know the empty tree without its being stored, but `git fsck` wants it there.
-        if commit.tree == self.repo.objects.empty_tree() {
-            self.repo.objects.write(crate::git::objects::Kind::Tree, b"")?;
-        }
-        let signer = signing.signer(self)?;
-        if commit.message.contains(&0) {
-            return Err(fatal!("a NUL byte in commit log message not allowed"));
-        }
-        // A signature that was copied from another commit would be a false one.
-        commit.extra_headers.retain(|(name, _)| name != "gpgsig" && name != "gpgsig-sha256");
-        commit.encoding = self.repo.commit_encoding().map(Into::into);
-        let typed = commit.to_bytes();
-        let stored = if commit.encoding.is_none() { repair_utf8(&typed) } else { typed.clone() };
-        if stored != typed {
-            put!(
-                self.err,
-                "warning: the commit message is not UTF-8, so it was read as Latin-1; see i18n.commitEncoding\n"
-            )?;
-        }
-        let Some(signer) = signer else { return self.repo.objects.write(Kind::Commit, &stored) };
-        let name = if self.repo.objects.hash == HashKind::Sha256 { "\ngpgsig-sha256 " } else { "\ngpgsig " };
-        let (headers, message) = stored.split_at(stored.find("\n\n").unwrap_or(stored.len()));
-        let signature = self.sign(&signer, &stored)?.trim_end().replace('\n', "\n ");
-        self.repo.objects.write(Kind::Commit, &cat!(headers, name, signature, message))
+    let signer = signing.signer(planner)?;
+    if commit.message.contains(&0) {
+        return Err(fatal!("a NUL byte in commit log message not allowed"));
     }
+    // A signature that was copied from another commit would be a false one.
+    commit.extra_headers.retain(|(name, _)| name != "gpgsig" && name != "gpgsig-sha256");
+    commit.encoding = commit_encoding(&planner.repo).map(Into::into);
+    let typed = commit.to_bytes();
+    let stored = if commit.encoding.is_none() { repair_utf8(&typed) } else { typed.clone() };
+    if stored != typed {
+        put!(
+            planner.err,
+            "warning: the commit message is not UTF-8, so it was read as Latin-1; see i18n.commitEncoding\n"
+        )?;
+    }
+    let Some(signer) = signer else { return planner.repo.objects.write(Kind::Commit, &stored) };
+    let name = if planner.repo.objects.hash == HashKind::Sha256 { "\ngpgsig-sha256 " } else { "\ngpgsig " };
+    let (headers, message) = stored.split_at(stored.find("\n\n").unwrap_or(stored.len()));
+    let signature = planner.sign(&signer, &stored)?.trim_end().replace('\n', "\n ");
+    planner.repo.objects.write(Kind::Commit, &cat!(headers, name, signature, message))
 }

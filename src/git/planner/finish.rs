@@ -6,8 +6,8 @@ use bstr::{BString, ByteSlice};
 use gix_glob::pattern::Case;
 
 use super::Planner;
+use crate::audit::Made;
 use crate::base::{Result, text};
-use crate::git::Mode;
 use crate::git::assess::{self, Basis};
 use crate::git::fence::fold;
 use crate::git::index::{self, Entry, Stat};
@@ -16,6 +16,7 @@ use crate::git::plan::{
     Changes, FileChange, Id, IndexChange, LogLines, Planned, Proposed, RefChange, Reply, check_path,
 };
 use crate::git::repo::{Area, Content};
+use crate::git::{Mode, ObjectId};
 use crate::policy::checks::Hook;
 use crate::sys::{FileKind, split_path};
 
@@ -102,6 +103,12 @@ impl Planner {
             scope,
             hints: std::mem::take(&mut self.hints),
         })))
+    }
+
+    /// The commits that were written, but for any that a dry run has dropped again.
+    fn take_made(&mut self) -> Vec<Made> {
+        let is_kept = |made: &Made| ObjectId::from_hex(made.id.as_bytes()).is_ok_and(|id| self.repo.objects.has(id));
+        std::mem::take(&mut self.made).into_iter().filter(is_kept).collect()
     }
 
     /// Notes each hook that Git would have run. Gives those that the caller hears of for the first time.

@@ -161,7 +161,7 @@ impl Planner {
 
     /// `text` after the caller has edited it. `name` is Git's name for the file, such as `COMMIT_EDITMSG`.
     pub fn edit(&mut self, name: &str, text: &[u8]) -> Result<Vec<u8>> {
-        let editor = self.repo.editor(name == "git-rebase-todo")?;
+        let editor = chosen_editor(&self.repo, name == "git-rebase-todo")?;
         if editor == ":" || editor == "true" {
             return Ok(text.to_vec());
         }
@@ -210,16 +210,14 @@ impl Planner {
     }
 }
 
-impl Repo {
-    /// The editor that the caller chose. One that the repository names is never seen here.
-    pub fn editor(&self, for_todo: bool) -> Result<&BStr> {
-        let own = self.call.var("GIT_SEQUENCE_EDITOR").or(self.config.string("sequence.editor")).filter(|_| for_todo);
-        let capable = self.call.var("TERM").is_some_and(|term| term != "dumb");
-        let editor = own.or(self.call.var("GIT_EDITOR")).or(self.config.string("core.editor"));
-        let editor = editor.or(self.call.var("VISUAL").filter(|_| capable)).or(self.call.var("EDITOR"));
-        editor.or(capable.then_some(b"vi".as_bstr())).ok_or_else(|| {
-            Error::failed("the terminal is dumb, but EDITOR is unset")
-                .hint("give the message with -m or -F, or set GIT_EDITOR")
-        })
-    }
+/// The editor that the caller chose. One that the repository names is never seen here.
+pub fn chosen_editor(repo: &Repo, for_todo: bool) -> Result<&BStr> {
+    let own = repo.call.var("GIT_SEQUENCE_EDITOR").or(repo.config.string("sequence.editor")).filter(|_| for_todo);
+    let capable = repo.call.var("TERM").is_some_and(|term| term != "dumb");
+    let editor = own.or(repo.call.var("GIT_EDITOR")).or(repo.config.string("core.editor"));
+    let editor = editor.or(repo.call.var("VISUAL").filter(|_| capable)).or(repo.call.var("EDITOR"));
+    editor.or(capable.then_some(b"vi".as_bstr())).ok_or_else(|| {
+        Error::failed("the terminal is dumb, but EDITOR is unset")
+            .hint("give the message with -m or -F, or set GIT_EDITOR")
+    })
 }

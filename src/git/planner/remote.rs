@@ -6,10 +6,12 @@ use std::sync::Arc;
 use super::Planner;
 use crate::base::{Bytes, Hasher, Result};
 use crate::git::ObjectId;
+use crate::git::fsck::examine_incoming;
 use crate::git::objects::{HashKind, Incoming, Kind, Pack};
 use crate::git::plan::Id;
 use crate::git::remote::{
     Advertisement, Answer, Depth, NO_REPOSITORY, Remote, RemoteRequest, Service, Wanted, bundle, hash_kind, pack,
+    unheeded_settings,
 };
 
 /// A fetched pack with fewer objects than this is taken apart, as in Git.
@@ -34,7 +36,7 @@ impl Planner {
         if service == Service::Fetch {
             self.source = Some(remote.clone());
         }
-        for line in self.repo.unheeded_settings(&remote.url) {
+        for line in unheeded_settings(&self.repo, &remote.url) {
             put!(self.err, "warning: ", line, "\n")?;
         }
         let found = self.remote_answers.iter().find_map(|answer| match answer {
@@ -195,7 +197,8 @@ impl Planner {
         let ids = pack.as_ref().map(|pack| pack.ids()).unwrap_or_default();
         self.repo.objects.packs.extend(pack.clone());
         pack::check_connected(&self.repo, ids.iter().chain(tips).copied())?;
-        self.examine_incoming(if self.source.is_some() { "fetch" } else { "receive" }, &ids)?;
+        let side = if self.source.is_some() { "fetch" } else { "receive" };
+        examine_incoming(&self.repo, side, &ids, &mut self.err)?;
         if pack.is_some_and(|pack| !pack.source.promisor) && ids.len() < UNPACK_BELOW && self.repo.exists() {
             for id in ids {
                 let (kind, data) = self.repo.objects.read(id)?;

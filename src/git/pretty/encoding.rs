@@ -7,6 +7,7 @@ use gix_filter::encoding::{Encoding, convert};
 
 use super::{Entry, Printer};
 use crate::base::Result;
+use crate::git::message::commit_encoding;
 use crate::git::objects::Commit;
 use crate::git::{ObjectId, Repo};
 
@@ -20,29 +21,26 @@ fn recode(text: &mut BString, from: Encoding, to: Encoding) {
     }
 }
 
-impl Repo {
-    /// A commit whose message or author is to go into a new one, in the encoding of new commits.
-    pub fn commit_to_reuse(&self, id: ObjectId) -> Result<Commit> {
-        let mut commit = self.commit(id)?;
-        let labels = [commit.encoding.as_deref().map(Vec::as_slice), self.commit_encoding().map(|label| &**label)];
-        let is_plain =
-            [&commit.message, &commit.author.name].iter().all(|text| text.is_ascii() && !text.contains(&ESCAPE));
-        if is_plain || labels[0] == labels[1] {
-            return Ok(commit);
-        }
-        let [from, to] = labels.map(|label| {
-            let Some(label) = label else { return Ok(Encoding::Utf8) };
-            Encoding::for_label(label).ok_or_else(|| {
-                fatal!("the message of {id} needs the encoding '{}', which ztac-git doesn't know", label.as_bstr())
-                    .hint("use real Git for this commit")
-            })
-        });
-        let (from, to) = (from?, to?);
-        if from != to {
-            [&mut commit.message, &mut commit.author.name].into_iter().for_each(|text| recode(text, from, to));
-        }
-        Ok(commit)
+/// A commit whose message or author is to go into a new one, in the encoding of new commits.
+pub fn commit_to_reuse(repo: &Repo, id: ObjectId) -> Result<Commit> {
+    let mut commit = repo.commit(id)?;
+    let labels = [commit.encoding.as_deref().map(Vec::as_slice), commit_encoding(repo).map(|label| &**label)];
+    let is_plain = [&commit.message, &commit.author.name].iter().all(|text| text.is_ascii() && !text.contains(&ESCAPE));
+    if is_plain || labels[0] == labels[1] {
+        return Ok(commit);
     }
+    let [from, to] = labels.map(|label| {
+        let Some(label) = label else { return Ok(Encoding::Utf8) };
+        Encoding::for_label(label).ok_or_else(|| {
+            fatal!("the message of {id} needs the encoding '{}', which ztac-git doesn't know", label.as_bstr())
+                .hint("use real Git for this commit")
+        })
+    });
+    let (from, to) = (from?, to?);
+    if from != to {
+        [&mut commit.message, &mut commit.author.name].into_iter().for_each(|text| recode(text, from, to));
+    }
+    Ok(commit)
 }
 
 impl Printer<'_> {

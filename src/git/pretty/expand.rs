@@ -14,6 +14,7 @@ use crate::git::identity::Signature;
 use crate::git::message::trailers::Rules;
 use crate::git::objects::Commit;
 use crate::git::repo::get_or_try;
+use crate::git::revision::describe_with;
 
 struct Expansion<'a> {
     printer: &'a Printer<'a>,
@@ -150,7 +151,7 @@ impl Expansion<'_> {
             Field::Trailers(format) => {
                 return Ok(format.show(&Rules::of(&printer.repo.config)?, &self.commit()?.message));
             }
-            Field::Describe(options) => return Ok(printer.repo.describe_with(options, id)?.unwrap_or_default()),
+            Field::Describe(options) => return Ok(describe_with(printer.repo, options, id)?.unwrap_or_default()),
             Field::Color { code, always } => {
                 self.auto_color = false;
                 return Ok(if *always || printer.options.color { code.as_str() } else { "" }.into());

@@ -19,6 +19,7 @@ use bstr::{BStr, BString, ByteSlice};
 
 pub use columns::{Wrap, terminal_width, width};
 pub use decorations::{DecorationFilter, Decorations};
+pub use encoding::commit_to_reuse;
 pub use expand::file_name;
 pub use format::Format;
 pub use notes::Notes;

@@ -10,6 +10,7 @@ use crate::base::Result;
 use crate::base::bytes::{as_path, of_path};
 use crate::git::Repo;
 use crate::git::invocation::without_credentials;
+use crate::git::remote::filter::fetch_filter;
 use crate::git::repo::real_path;
 
 pub enum Address {
@@ -113,7 +114,7 @@ impl Repo {
             shown: display_url(&url),
             url: real,
             is_promisor: super::filter::promisors(&self.config)?.iter().any(|promisor| promisor == name),
-            filter: self.fetch_filter(name)?,
+            filter: fetch_filter(self, name)?,
             cut: Default::default(),
             negotiation_tips: None,
             may_be_shallow: false,

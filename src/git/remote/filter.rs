@@ -41,16 +41,14 @@ pub fn leaves_out(filter: &str, kind: Kind, size: u64) -> bool {
     }
 }
 
-impl Repo {
-    /// For a fetch from this remote, if it is a promisor. The paths that a fetch changes are judged, so it takes
-    /// every tree.
-    pub(super) fn fetch_filter(&self, remote: &[u8]) -> Result<Option<String>> {
-        if self.objects.promises.is_none() {
-            return Ok(None);
-        }
-        let configured = self.config.string(cat!("remote.", remote, ".partialCloneFilter")).map(checked).transpose()?;
-        Ok(configured.map(with_trees))
+/// For a fetch from this remote, if it is a promisor. The paths that a fetch changes are judged, so it takes
+/// every tree.
+pub(super) fn fetch_filter(repo: &Repo, remote: &[u8]) -> Result<Option<String>> {
+    if repo.objects.promises.is_none() {
+        return Ok(None);
     }
+    let configured = repo.config.string(cat!("remote.", remote, ".partialCloneFilter")).map(checked).transpose()?;
+    Ok(configured.map(with_trees))
 }
 
 pub fn with_trees(filter: String) -> String {

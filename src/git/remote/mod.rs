@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 pub use address::{Address, Remote, display_url};
 pub use http::{basic, proxy};
 pub use local::NO_REPOSITORY;
-pub use owner::Owner;
+pub use owner::{Owner, unheeded_settings};
 pub use refspec::Refspec;
 
 use super::ObjectId;

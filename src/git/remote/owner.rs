@@ -66,39 +66,37 @@ impl<'a> Owner<'a> {
     }
 }
 
-impl Repo {
-    /// A line for each setting that Git would use to reach `url`, and that the broker won't.
-    pub fn unheeded_settings(&self, url: &[u8]) -> Vec<BString> {
-        let not_owners = |entry: &Entry| {
-            cat!(without_credentials(&entry.key), " was not used: only your global and system config may set it")
-        };
-        let mut lines = Vec::new();
-        match Address::parse(url) {
-            Ok(Address::Http(_)) => {
-                for entry in self.config.all_for_url(b"http", url).unwrap_or_default() {
-                    match http::Support::of(entry.parts().2) {
-                        http::Support::NoBearing => {}
-                        _ if !is_owners(entry) => lines.push(not_owners(entry)),
-                        http::Support::Lacking => {
-                            lines.push(cat!(without_credentials(&entry.key), " is not supported, and was not used"));
-                        }
-                        http::Support::Obeyed | http::Support::Refused => {}
+/// A line for each setting that Git would use to reach `url`, and that the broker won't.
+pub fn unheeded_settings(repo: &Repo, url: &[u8]) -> Vec<BString> {
+    let not_owners = |entry: &Entry| {
+        cat!(without_credentials(&entry.key), " was not used: only your global and system config may set it")
+    };
+    let mut lines = Vec::new();
+    match Address::parse(url) {
+        Ok(Address::Http(_)) => {
+            for entry in repo.config.all_for_url(b"http", url).unwrap_or_default() {
+                match http::Support::of(entry.parts().2) {
+                    http::Support::NoBearing => {}
+                    _ if !is_owners(entry) => lines.push(not_owners(entry)),
+                    http::Support::Lacking => {
+                        lines.push(cat!(without_credentials(&entry.key), " is not supported, and was not used"));
                     }
+                    http::Support::Obeyed | http::Support::Refused => {}
                 }
             }
-            Ok(Address::Ssh(_)) => {
-                let entry = self.config.entries.iter().rfind(|entry| entry.key == "core.sshcommand");
-                if let Some(entry) = entry.filter(|entry| !is_owners(entry)) {
-                    lines.push(not_owners(entry));
-                }
-                let command = self.call.filled("GIT_SSH_COMMAND").or(entry.map(Entry::text));
-                let command = command.or(self.call.filled("GIT_SSH"));
-                if command.is_some_and(|command| ssh::CommandLine::parse(&command.to_str_lossy()).is_none()) {
-                    lines.push("the SSH command was not used: it is more than a plain call of `ssh`".into());
-                }
-            }
-            _ => {}
         }
-        lines
+        Ok(Address::Ssh(_)) => {
+            let entry = repo.config.entries.iter().rfind(|entry| entry.key == "core.sshcommand");
+            if let Some(entry) = entry.filter(|entry| !is_owners(entry)) {
+                lines.push(not_owners(entry));
+            }
+            let command = repo.call.filled("GIT_SSH_COMMAND").or(entry.map(Entry::text));
+            let command = command.or(repo.call.filled("GIT_SSH"));
+            if command.is_some_and(|command| ssh::CommandLine::parse(&command.to_str_lossy()).is_none()) {
+                lines.push("the SSH command was not used: it is more than a plain call of `ssh`".into());
+            }
+        }
+        _ => {}
     }
+    lines
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use bstr::{BStr, BString, ByteSlice};
 use gix_glob::wildmatch;
 
+use super::describe::tag_facts;
 use crate::base::Result;
 use crate::git::objects::Kind;
 use crate::git::{ObjectId, Repo};
@@ -94,7 +95,7 @@ impl Descents {
             let Some(name) = lenders.name(repo, &full) else { continue };
             this.exact.entry(id).or_insert_with(|| name.clone());
             let Some(commit) = repo.objects.peel(id, Some(Kind::Commit))? else { continue };
-            let time = repo.tag_facts(id)?.map_or_else(|| commit_time(repo, commit), |tag| Ok(tag.time))?;
+            let time = tag_facts(repo, id)?.map_or_else(|| commit_time(repo, commit), |tag| Ok(tag.time))?;
             let from_tag = full.starts_with(b"refs/tags/");
             tips.push((
                 time,

@@ -88,21 +88,19 @@ pub struct TagFacts {
     pub target: ObjectId,
 }
 
-impl Repo {
-    /// What `git describe` with these options prints for a commit, if anything.
-    pub fn describe_with(&self, options: &[BString], commit: ObjectId) -> Result<Option<BString>> {
-        let args = Grammar::new(&[DescribeOptions::GRAMMAR]).parse("describe", options)?;
-        Describer::new(self, DescribeOptions::read(self, &args)?)?.describe(commit)
-    }
+/// What `git describe` with these options prints for a commit, if anything.
+pub fn describe_with(repo: &Repo, options: &[BString], commit: ObjectId) -> Result<Option<BString>> {
+    let args = Grammar::new(&[DescribeOptions::GRAMMAR]).parse("describe", options)?;
+    Describer::new(repo, DescribeOptions::read(repo, &args)?)?.describe(commit)
+}
 
-    /// `None` unless `id` is a tag object.
-    pub fn tag_facts(&self, id: ObjectId) -> Result<Option<TagFacts>> {
-        let Some((Kind::Tag, _)) = self.objects.header(id)? else { return Ok(None) };
-        let data = self.objects.read(id)?.1;
-        let tag = gix_object::TagRef::from_bytes(&data, self.objects.hash)?;
-        let time = tag.tagger.map_or(0, |tagger| crate::git::identity::Signature::parse(tagger).time.seconds);
-        Ok(Some(TagFacts { name: tag.name.into(), time, target: tag.target() }))
-    }
+/// `None` unless `id` is a tag object.
+pub fn tag_facts(repo: &Repo, id: ObjectId) -> Result<Option<TagFacts>> {
+    let Some((Kind::Tag, _)) = repo.objects.header(id)? else { return Ok(None) };
+    let data = repo.objects.read(id)?.1;
+    let tag = gix_object::TagRef::from_bytes(&data, repo.objects.hash)?;
+    let time = tag.tagger.map_or(0, |tagger| crate::git::identity::Signature::parse(tagger).time.seconds);
+    Ok(Some(TagFacts { name: tag.name.into(), time, target: tag.target() }))
 }
 
 struct Name {
@@ -130,7 +128,7 @@ impl<'a> Describer<'a> {
             found_refs = true;
             let short = &full[folder.len()..];
             let plain = if full.starts_with(b"refs/tags/") { Landmark::Tag } else { Landmark::AnyRef };
-            let (name, target) = match repo.tag_facts(id)? {
+            let (name, target) = match tag_facts(repo, id)? {
                 Some(tag) => {
                     let text = cat!(kept, tag.name);
                     let name = Name { misnamed: text != short, text, rank: (Landmark::AnnotatedTag, tag.time) };

@@ -14,9 +14,10 @@ mod search;
 pub use super::refspecs::map_refspec;
 pub use ancestry::{History, LazyHistory};
 pub use descent::{Descents, Lenders};
-pub use describe::{DescribeOptions, Describer};
+pub use describe::{DescribeOptions, Describer, describe_with};
 pub use names::RULES;
-pub use range::{Relatives, split_range};
+pub use prefix::objects_beginning;
+pub use range::{Relatives, relatives_of, split_range};
 pub use ref_set::RefSet;
 pub use resolve::Miss;
 

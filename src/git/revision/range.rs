@@ -22,20 +22,18 @@ pub struct Relatives<'a> {
     pub parents: Vec<(usize, ObjectId)>,
 }
 
-impl Repo {
-    /// `A^@` is the parents of A, `A^!` is A without them, and `A^-N` is A without its Nth.
-    pub fn relatives<'a>(&self, word: &'a [u8]) -> Result<Option<Relatives<'a>>> {
-        let Some((name, mark @ ([b'@' | b'!'] | [b'-', ..]))) = word.rsplit_once_str("^") else { return Ok(None) };
-        let Some(commit) = self.resolve_as(name, Kind::Commit)? else { return Ok(None) };
-        let mut parents: Vec<_> = (1..).zip(self.commit(commit)?.parents).collect();
-        if let [b'-', digits @ ..] = mark {
-            let only = if digits.is_empty() { Some(1) } else { digits.to_str_lossy().parse::<usize>().ok() };
-            parents.retain(|(nth, _)| Some(*nth) == only);
-            if parents.is_empty() {
-                return Ok(None);
-            }
+/// `A^@` is the parents of A, `A^!` is A without them, and `A^-N` is A without its Nth.
+pub fn relatives_of<'a>(repo: &Repo, word: &'a [u8]) -> Result<Option<Relatives<'a>>> {
+    let Some((name, mark @ ([b'@' | b'!'] | [b'-', ..]))) = word.rsplit_once_str("^") else { return Ok(None) };
+    let Some(commit) = repo.resolve_as(name, Kind::Commit)? else { return Ok(None) };
+    let mut parents: Vec<_> = (1..).zip(repo.commit(commit)?.parents).collect();
+    if let [b'-', digits @ ..] = mark {
+        let only = if digits.is_empty() { Some(1) } else { digits.to_str_lossy().parse::<usize>().ok() };
+        parents.retain(|(nth, _)| Some(*nth) == only);
+        if parents.is_empty() {
+            return Ok(None);
         }
-        let itself = self.resolve_preferring(name, Some(Kind::Commit))?.filter(|_| mark != b"@");
-        Ok(Some(Relatives { name, itself, parents }))
     }
+    let itself = repo.resolve_preferring(name, Some(Kind::Commit))?.filter(|_| mark != b"@");
+    Ok(Some(Relatives { name, itself, parents }))
 }

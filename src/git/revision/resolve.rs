@@ -3,6 +3,8 @@
 use bstr::{BString, ByteSlice};
 
 use super::number;
+use super::prefix::locate_by_prefix;
+use super::search::search_messages;
 use crate::base::{Error, Result};
 use crate::git::objects::Kind;
 use crate::git::{Mode, ObjectId, Repo};
@@ -121,7 +123,7 @@ impl Repo {
         let plain = |id| Named { id, entry: None };
         if let Some(pattern) = spec.strip_prefix(b":/").filter(|pattern| !pattern.is_empty()) {
             let refs = self.resolved_refs(b"refs/")?.into_iter().map(|(_, id)| id).chain(self.head()?.id);
-            return self.search_messages(refs.rev(), pattern)?.map(plain).ok_or(Miss::Unknown);
+            return search_messages(self, refs.rev(), pattern)?.map(plain).ok_or(Miss::Unknown);
         }
         match find_outside_braces(spec, b":").map(|colon| (&spec[..colon], &spec[colon + 1..])) {
             None => self.locate_revision(spec, kind).map(plain),
@@ -205,7 +207,7 @@ impl Repo {
         let (generations, parent) = match *step {
             Step::Peel(b"") => return self.objects.peel(id, None),
             Step::Peel(b"object") => return Ok(self.objects.has(id).then_some(id)),
-            Step::Peel([b'/', pattern @ ..]) => return self.search_messages([id], pattern),
+            Step::Peel([b'/', pattern @ ..]) => return search_messages(self, [id], pattern),
             Step::Peel(kind) => {
                 return Kind::from_bytes(kind).map_or(Ok(None), |kind| self.objects.peel(id, Some(kind)));
             }
@@ -236,8 +238,8 @@ impl Repo {
         }
         // What `git describe` prints ends in `-g` and a commit's short id.
         match plain.rsplit_once_str("-g").filter(|(tag, _)| !tag.is_empty()) {
-            Some((_, digits)) => self.locate_by_prefix(digits, Some(Kind::Commit)),
-            None => self.locate_by_prefix(&plain, kind),
+            Some((_, digits)) => locate_by_prefix(self, digits, Some(Kind::Commit)),
+            None => locate_by_prefix(self, &plain, kind),
         }
     }
 }

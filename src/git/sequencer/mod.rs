@@ -12,5 +12,7 @@ pub mod series;
 pub mod todo;
 
 pub use directory::SequencerDir;
-pub use outcome::{commit, conflict_list, has_unstaged, leave_merge, print_stat, reset_merge, staged_paths};
+pub use outcome::{
+    commit, conflict_list, has_unstaged, leave_merge, print_stat, reflog_action, reset_merge, staged_paths, stop_with,
+};
 pub use replay::{Empty, Replay, configured_strategies, merge_options, replay_options, selected};

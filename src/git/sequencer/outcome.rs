@@ -67,20 +67,18 @@ pub fn commit(planner: &mut Planner, options: &[BString], variables: &[(&str, BS
     planner.repo.call.env = outer;
     if let Err(error) = outcome {
         planner.rewind(mark);
-        planner.stop(&error);
+        stop_with(planner, &error);
     }
     Ok(planner.status == 0)
 }
 
-impl Planner {
-    /// Ends with an error, and yet keeps what has been drafted.
-    pub fn stop(&mut self, error: &Error) {
-        self.err.extend(error.report().bytes());
-        self.status = error.status();
-    }
+/// Ends with an error, and yet keeps what has been drafted.
+pub fn stop_with(planner: &mut Planner, error: &Error) {
+    planner.err.extend(error.report().bytes());
+    planner.status = error.status();
+}
 
-    /// What the reflog calls this command, unless the caller has a name for it.
-    pub fn reflog_action(&self, usual: impl AsRef<[u8]>) -> BString {
-        self.repo.call.var("GIT_REFLOG_ACTION").map_or(usual.as_ref(), |action| action).into()
-    }
+/// What the reflog calls this command, unless the caller has a name for it.
+pub fn reflog_action(planner: &Planner, usual: impl AsRef<[u8]>) -> BString {
+    planner.repo.call.var("GIT_REFLOG_ACTION").map_or(usual.as_ref(), |action| action).into()
 }

@@ -7,7 +7,7 @@ use crate::git::history::{Revisions, Selection, Walk};
 use crate::git::merge::{self, Labels, Merged};
 use crate::git::message::without_leading_blanks;
 use crate::git::objects::Commit;
-use crate::git::pretty::{self, Format, Printer};
+use crate::git::pretty::{self, Format, Printer, commit_to_reuse};
 use crate::git::{ObjectId, Repo};
 
 /// What happens to a commit whose change turns out to be there already.
@@ -87,7 +87,7 @@ pub struct Replay {
 impl Replay {
     /// `mainline` counts the parents of a merge from 1.
     pub fn of(repo: &Repo, id: ObjectId, mainline: Option<usize>) -> Result<Self> {
-        let commit = repo.commit_to_reuse(id)?;
+        let commit = commit_to_reuse(repo, id)?;
         let parent = match (commit.parents.as_slice(), mainline) {
             ([], _) => None,
             ([only], None) => Some(*only),

@@ -6,7 +6,7 @@ use super::Stash;
 use crate::base::Result;
 use crate::git::identity::{Role, Signature};
 use crate::git::index::Index;
-use crate::git::message::Signing;
+use crate::git::message::{Signing, write_commit};
 use crate::git::objects::Commit;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
@@ -99,7 +99,7 @@ fn identity(repo: &Repo, role: Role) -> Result<Signature> {
 
 fn commit(planner: &mut Planner, tree: ObjectId, parents: Vec<ObjectId>, message: BString) -> Result<ObjectId> {
     let (author, committer) = (identity(&planner.repo, Role::Author)?, identity(&planner.repo, Role::Committer)?);
-    planner.write_commit(Commit::new(tree, parents, author, committer, message), Signing::Never)
+    write_commit(planner, Commit::new(tree, parents, author, committer, message), Signing::Never)
 }
 
 /// Gives the stash and its message. No ref or file changes.

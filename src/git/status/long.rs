@@ -2,9 +2,11 @@
 
 use bstr::BString;
 
+use super::progress::detached_from;
 use super::writer::{Ink, StatusWriter};
 use super::{Concluding, Ignored, Item, Progress, Status, Untracked, in_progress, submodules};
 use crate::base::Result;
+use crate::git::branch::standing_of;
 use crate::git::diff::{Change, Show};
 use crate::git::pathspec::Pathspec;
 use crate::git::submodule::Dirt;
@@ -54,7 +56,7 @@ fn branch(status: &Status, progress: &Progress, pen: &mut StatusWriter) -> Resul
         (Some(name), _) => ("On branch ", name.into()),
         (None, Some(rebase)) if rebase.interactive => ("interactive rebase in progress; onto ", rebase.onto.clone()),
         (None, Some(rebase)) => ("rebase in progress; onto ", rebase.onto.clone()),
-        (None, None) => match pen.repo.detached_from()? {
+        (None, None) => match detached_from(pen.repo)? {
             Some((name, true)) => ("HEAD detached at ", name),
             Some((name, false)) => ("HEAD detached from ", name),
             None => ("Not currently on any branch.", BString::default()),
@@ -71,7 +73,7 @@ fn branch(status: &Status, progress: &Progress, pen: &mut StatusWriter) -> Resul
 fn upstream(status: &Status, pen: &mut StatusWriter) -> Result {
     let Some(name) = status.head.short_branch().filter(|_| status.base.is_some()) else { return Ok(()) };
     let options = pen.options;
-    let Some(standing) = pen.repo.standing(name, options.ahead_behind)? else { return Ok(()) };
+    let Some(standing) = standing_of(pen.repo, name, options.ahead_behind)? else { return Ok(()) };
     pen.say(standing.describe(options.hints, options.committing.is_some()))?;
     pen.gap(if options.comments.is_some() { Ink::Header } else { Ink::Plain })
 }

@@ -19,7 +19,7 @@ use std::io::Write;
 pub use collect::{Item, Status};
 pub use dirty_paths::{DirtyPaths, Inquiry, WATCHER, narrow};
 pub use options::{Committing, Format, Ignored, OPTIONS, Options, Untracked};
-pub use progress::{Concluding, Progress};
+pub use progress::{Concluding, Progress, detached_from};
 pub use submodules::summary as submodule_summary;
 pub use watcher::Watcher;
 

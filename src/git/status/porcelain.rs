@@ -3,7 +3,7 @@
 use super::writer::StatusWriter;
 use super::{Item, Status};
 use crate::base::Result;
-use crate::git::branch::Relation;
+use crate::git::branch::{Relation, standing_of};
 use crate::git::diff::{Change, Side};
 use crate::git::worktree::Hashing;
 use crate::git::{Mode, ObjectId};
@@ -38,7 +38,7 @@ fn branch(status: &Status, pen: &mut StatusWriter) -> Result {
     record(pen, format!("# branch.oid {}", status.base.map_or("(initial)".into(), |id| id.to_string())))?;
     let name = status.head.short_branch();
     record(pen, cat!("# branch.head ", name.unwrap_or("(detached)".into())))?;
-    let standing = name.map(|name| pen.repo.standing(name, pen.options.ahead_behind)).transpose()?;
+    let standing = name.map(|name| standing_of(pen.repo, name, pen.options.ahead_behind)).transpose()?;
     let Some(standing) = standing.flatten() else { return Ok(()) };
     record(pen, cat!("# branch.upstream ", standing.upstream))?;
     match standing.relation {

@@ -90,23 +90,21 @@ impl Progress {
     }
 }
 
-impl Repo {
-    /// What was checked out when HEAD was detached, and whether HEAD is still there.
-    pub fn detached_from(&self) -> Result<Option<(BString, bool)>> {
-        let log = self.reflog(b"HEAD")?.unwrap_or_default();
-        let switch = log.iter().rev().find_map(|entry| {
-            Some((entry.message.strip_prefix(b"checkout: moving from ")?.split_once_str(" to ")?.1, entry.new))
-        });
-        let Some((typed, id)) = switch else { return Ok(None) };
-        let meanings = self.meanings(typed).collect::<Result<Vec<_>>>()?;
-        let mut name = BString::from(self.abbreviate(id)?);
-        if let [only] = &meanings[..]
-            && let (full, Some(tip)) = self.follow_ref(only)?
-            && typed != b"HEAD"
-            && self.objects.peel(tip, Some(Kind::Commit))? == Some(id)
-        {
-            name = full.strip_prefix(b"refs/tags/").or(full.strip_prefix(b"refs/remotes/")).unwrap_or(&full).into();
-        }
-        Ok(Some((name, self.head()?.id == Some(id))))
+/// What was checked out when HEAD was detached, and whether HEAD is still there.
+pub fn detached_from(repo: &Repo) -> Result<Option<(BString, bool)>> {
+    let log = repo.reflog(b"HEAD")?.unwrap_or_default();
+    let switch = log.iter().rev().find_map(|entry| {
+        Some((entry.message.strip_prefix(b"checkout: moving from ")?.split_once_str(" to ")?.1, entry.new))
+    });
+    let Some((typed, id)) = switch else { return Ok(None) };
+    let meanings = repo.meanings(typed).collect::<Result<Vec<_>>>()?;
+    let mut name = BString::from(repo.abbreviate(id)?);
+    if let [only] = &meanings[..]
+        && let (full, Some(tip)) = repo.follow_ref(only)?
+        && typed != b"HEAD"
+        && repo.objects.peel(tip, Some(Kind::Commit))? == Some(id)
+    {
+        name = full.strip_prefix(b"refs/tags/").or(full.strip_prefix(b"refs/remotes/")).unwrap_or(&full).into();
     }
+    Ok(Some((name, repo.head()?.id == Some(id))))
 }

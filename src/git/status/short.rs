@@ -3,7 +3,7 @@
 use super::writer::{Ink, StatusWriter};
 use super::{Format, Item, Status};
 use crate::base::Result;
-use crate::git::branch::Relation;
+use crate::git::branch::{Relation, standing_of};
 use crate::git::diff::Change;
 
 pub fn print(status: &Status, pen: &mut StatusWriter) -> Result {
@@ -54,7 +54,7 @@ fn branch(status: &Status, pen: &mut StatusWriter) -> Result {
     }
     let Some(name) = status.head.short_branch() else { return pen.paint(Ink::NoBranch, "HEAD (no branch)") };
     pen.paint(Ink::LocalBranch, name)?;
-    let Some(standing) = pen.repo.standing(name, pen.options.ahead_behind)? else { return Ok(()) };
+    let Some(standing) = standing_of(pen.repo, name, pen.options.ahead_behind)? else { return Ok(()) };
     pen.paint(Ink::Header, "...")?;
     pen.paint(Ink::RemoteBranch, &standing.upstream)?;
     if standing.relation == (Relation::Counted { ahead: 0, behind: 0 }) {

@@ -8,6 +8,7 @@ use gix_attributes::State;
 use gix_filter::{self as filter, eol, pipeline};
 
 use super::Attributes;
+use super::filter::run_filter;
 use crate::base::bytes::as_path;
 use crate::base::{Context, Result};
 use crate::git::index::Index;
@@ -192,7 +193,7 @@ impl Repo {
 
     fn through_filter(&self, attributes: &Attributes, direction: &str, path: &[u8], data: Vec<u8>) -> Result<Vec<u8>> {
         match self.filter_for(attributes, path)? {
-            Some(name) => self.run_filter(name.as_bstr(), direction, path, data),
+            Some(name) => run_filter(self, name.as_bstr(), direction, path, data),
             None => Ok(data),
         }
     }

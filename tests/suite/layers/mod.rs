@@ -106,6 +106,20 @@ fn nothing_that_assesses_or_applies_imports_a_verb_or_the_planner() {
     assert!(wrong.is_empty(), "{wrong:?}");
 }
 
+/// A method can be called with no import, so one that is added from above would hide a cycle.
+#[test]
+fn nothing_that_builds_on_the_planner_adds_a_method_to_it_or_to_a_repository() {
+    let all = sources(&project("src"));
+    let adding =
+        |block: &str| Vec::from_iter(all.iter().filter(|source| source.lines.iter().any(|line| line == block)));
+    let (to_planner, to_repo) = (adding("impl Planner {"), adding("impl Repo {"));
+    let without_keys: Vec<&str> = WITHOUT_KEYS.lines().collect();
+    let strays = to_planner.iter().filter(|source| !source.is_in(&["git/planner"]));
+    let strays = strays.chain(to_repo.iter().filter(|source| !source.is_in(&["git"]) || source.is_in(&without_keys)));
+    let strays: Vec<&str> = strays.map(|source| source.module.as_str()).collect();
+    assert!(!to_planner.is_empty() && !to_repo.is_empty() && strays.is_empty(), "{strays:?}");
+}
+
 #[test]
 fn only_apply_gets_a_handle_that_writes_in_a_repository() {
     let all = sources(&project("src"));

@@ -7,7 +7,7 @@ use crate::base::Result;
 use crate::git::message::without_leading_blanks;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
-use crate::git::pretty::mail;
+use crate::git::pretty::{commit_to_reuse, mail};
 use crate::git::repo::Target;
 use crate::git::{ObjectId, Repo, diff};
 
@@ -32,7 +32,7 @@ impl Session {
         let digits = self.ledger.text(name).and_then(|mail| mail.strip_prefix(b"From ")?.fields().next());
         let id = digits.and_then(|digits| ObjectId::from_hex(digits).ok()).ok_or_else(|| self.ledger.damaged(name))?;
         let repo = &planner.repo;
-        let commit = repo.commit_to_reuse(id)?;
+        let commit = commit_to_reuse(repo, id)?;
         let (mut options, mut patch) = (diff::Options::plumbing(repo)?, Vec::new());
         (options.show.patch, options.binary, options.full_index) = (true, true, true);
         let base = repo.tree_or_empty(commit.parents.first().copied())?;

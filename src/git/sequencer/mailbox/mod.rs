@@ -16,10 +16,11 @@ use super::{SequencerDir, staged_paths};
 use crate::base::{Error, Result, status};
 use crate::git::args::Grammar;
 use crate::git::identity::{self, Role, Signature};
-use crate::git::message::{Signing, trailers};
+use crate::git::message::{Signing, made_from, trailers, write_commit};
 use crate::git::objects::Commit;
 use crate::git::patch::{self, Target};
 use crate::git::planner::{Answers, Planner};
+use crate::git::sequencer::outcome::{reflog_action, stop_with};
 use crate::git::{Repo, checkout, repo};
 use letter::{Letter, Reading};
 
@@ -188,12 +189,15 @@ impl Session {
         if !staged.is_empty() {
             checkout::report_conflicts(planner)?;
             self.switch("dirtyindex", true);
-            planner.stop(&fatal!("Dirty index: cannot apply patches (dirty: {})", bstr::join(" ", staged).as_bstr()));
+            stop_with(
+                planner,
+                &fatal!("Dirty index: cannot apply patches (dirty: {})", bstr::join(" ", staged).as_bstr()),
+            );
             return self.ledger.save(planner);
         }
         for current in number(&self.ledger, "next")?..=number(&self.ledger, "last")? {
             if let Err(error) = self.apply(planner, &mail_name(current)) {
-                planner.stop(&error.with_status(status::FATAL).hint(self.advice()));
+                stop_with(planner, &error.with_status(status::FATAL).hint(self.advice()));
                 return self.ledger.save(planner);
             }
             self.advance(planner)?;
@@ -318,13 +322,13 @@ impl Session {
         }
         let (tree, message) = (repo.index()?.write_tree(&repo.objects)?, self.ledger.text(MESSAGE).unwrap_or_default());
         let commit = Commit::new(tree, Vec::from_iter(repo.head()?.id), author, committer, message.into());
-        let id = planner.write_commit(commit, self.manner.signing)?;
+        let id = write_commit(planner, commit, self.manner.signing)?;
         let action = match self.original()? {
             Some(original) => {
-                planner.made_from([original]);
-                cat!(planner.reflog_action("rebase"), " (pick)")
+                made_from(planner, [original]);
+                cat!(reflog_action(planner, "rebase"), " (pick)")
             }
-            None => planner.reflog_action("am"),
+            None => reflog_action(planner, "am"),
         };
         planner.update_ref(b"HEAD", id, &cat!(action, ": ", self.subject()))
     }

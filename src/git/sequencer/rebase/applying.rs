@@ -7,6 +7,7 @@ use crate::base::{Result, status};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::sequencer::mailbox::{self, Keep, Manner, QuotedCr, Session};
+use crate::git::sequencer::outcome::reflog_action;
 use crate::git::sequencer::{Empty, SequencerDir};
 use crate::git::{ObjectId, checkout};
 
@@ -29,7 +30,7 @@ pub(super) fn rewind(planner: &mut Planner, settings: &Settings, onto_name: &[u8
     let (from, to) = (planner.repo.head_tree()?, planner.repo.commit(settings.onto)?.tree);
     checkout::switch(planner, from, to, "checkout")?;
     planner.set_ref(b"ORIG_HEAD", Some(Target::Id(settings.original)))?;
-    let log = cat!(planner.reflog_action("rebase"), " (start): checkout ", onto_name);
+    let log = cat!(reflog_action(planner, "rebase"), " (start): checkout ", onto_name);
     planner.repoint_ref(b"HEAD", Target::Id(settings.onto), &log)
 }
 

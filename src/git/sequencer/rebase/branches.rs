@@ -8,6 +8,7 @@ use super::Rebase;
 use crate::base::Result;
 use crate::git::message::Comments;
 use crate::git::sequencer::SequencerDir;
+use crate::git::sequencer::outcome::stop_with;
 use crate::git::sequencer::todo::{Command, Line};
 use crate::git::{ObjectId, Repo};
 
@@ -82,7 +83,7 @@ impl Rebase<'_> {
     pub(super) fn update_branches(&mut self) -> Result {
         for (name, [old, new]) in read(&self.ledger)?.into_iter().filter(|(_, [_, new])| !new.is_null()) {
             if self.planner.repo.ref_id(&name)? != Some(old).filter(|old| !old.is_null()) {
-                self.planner.stop(&failed!("'{name}' has moved since the rebase began, so it was not updated"));
+                stop_with(self.planner, &failed!("'{name}' has moved since the rebase began, so it was not updated"));
                 continue;
             }
             self.planner.update_ref(&name, new, b"rewritten during rebase")?;

@@ -5,11 +5,13 @@ use bstr::{BString, ByteSlice};
 use super::{Flow, Rebase};
 use crate::base::Result;
 use crate::git::merge::Merged;
-use crate::git::message::Comments;
 use crate::git::message::without_leading_blanks;
+use crate::git::message::{Comments, made_from};
 use crate::git::objects::Commit;
+use crate::git::pretty::commit_to_reuse;
 use crate::git::repo::Target;
 use crate::git::sequencer::Empty;
+use crate::git::sequencer::outcome::stop_with;
 use crate::git::sequencer::replay::Replay;
 use crate::git::sequencer::todo::{Command, Line, Reuse};
 
@@ -110,7 +112,7 @@ impl Rebase<'_> {
     pub(super) fn meld(&mut self, line: &Line, replay: &Replay) -> Result<Flow> {
         let repo = &self.planner.repo;
         let base = self.base()?.ok_or_else(|| failed!("cannot '{}' without a previous commit", line.command.name()))?;
-        let head = repo.commit_to_reuse(base)?;
+        let head = commit_to_reuse(repo, base)?;
         let merged = replay.apply(repo, head.tree, &self.options)?;
         let joint = self.extend_run(line, replay, &head)?;
         if !merged.clean {
@@ -145,12 +147,15 @@ impl Rebase<'_> {
         if merged.tree == below && !may_be_empty {
             let error = failed!("{} would make the commit before it empty", replay.describe(repo)?);
             self.leave(merged)?;
-            self.planner.stop(&error.hint("`git commit --amend --allow-empty` keeps it; `git reset HEAD^` removes it"));
+            stop_with(
+                self.planner,
+                &error.hint("`git commit --amend --allow-empty` keeps it; `git reset HEAD^` removes it"),
+            );
             return Ok(false);
         }
         let base = self.head()?;
         self.record(Commit { tree: merged.tree, message, ..head }, line.command.name())?;
-        self.planner.made_from([base, replay.id]);
+        made_from(self.planner, [base, replay.id]);
         Ok(true)
     }
 }

@@ -8,23 +8,22 @@ use crate::base::Result;
 use crate::git::ObjectId;
 use crate::git::identity::Role;
 use crate::git::merge::{self, Merged};
-use crate::git::message::Signing;
 use crate::git::message::without_leading_blanks;
+use crate::git::message::{Signing, made_from, write_commit};
 use crate::git::objects::{Commit, Kind};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
+use crate::git::sequencer::outcome::stop_with;
 use crate::git::sequencer::replay::Replay;
 use crate::git::sequencer::todo::{Line, Reuse};
 
 pub const NEW_ROOT: &str = "[new root]";
 
-impl Planner {
-    /// The empty commit that HEAD rests on until a new root commit replaces it.
-    pub fn root_stand_in(&mut self) -> Result<ObjectId> {
-        let (author, committer) = (self.repo.identity(Role::Author)?, self.repo.identity(Role::Committer)?);
-        let commit = Commit::new(self.repo.objects.empty_tree(), Vec::new(), author, committer, "".into());
-        self.write_commit(commit, Signing::Never)
-    }
+/// The empty commit that HEAD rests on until a new root commit replaces it.
+pub fn root_stand_in(planner: &mut Planner) -> Result<ObjectId> {
+    let (author, committer) = (planner.repo.identity(Role::Author)?, planner.repo.identity(Role::Committer)?);
+    let commit = Commit::new(planner.repo.objects.empty_tree(), Vec::new(), author, committer, "".into());
+    write_commit(planner, commit, Signing::Never)
 }
 
 impl Rebase<'_> {
@@ -46,7 +45,7 @@ impl Rebase<'_> {
 
     pub(super) fn reset(&mut self, rest: &[u8]) -> Result {
         let (label, id) = if rest.starts_with(NEW_ROOT.as_bytes()) {
-            let id = self.ledger.id("squash-onto")?.map_or_else(|| self.planner.root_stand_in(), Ok)?;
+            let id = self.ledger.id("squash-onto")?.map_or_else(|| root_stand_in(self.planner), Ok)?;
             self.ledger.set_line("squash-onto", id);
             (NEW_ROOT.as_bytes(), id)
         } else {
@@ -85,7 +84,7 @@ impl Rebase<'_> {
                 return self.stop_in_merge(line, model.as_ref(), &commit, &merged);
             }
             self.record(commit, "pick")?;
-            self.planner.made_from(line.commit);
+            made_from(self.planner, line.commit);
         } else {
             return Ok(Flow::Go);
         }
@@ -114,7 +113,7 @@ impl Rebase<'_> {
         self.planner.write_git_file("MERGE_HEAD", others.join("\n"))?;
         self.planner.write_git_file("MERGE_MODE", "no-ff")?;
         self.planner.write_git_file("MERGE_MSG", &commit.message)?;
-        self.planner.stop(&conflict(&format!("the merge of {}", line.rest)));
+        stop_with(self.planner, &conflict(&format!("the merge of {}", line.rest)));
         self.ledger.set_author(&commit.author);
         self.ledger.set("message", commit.message.clone());
         model.map_or(Ok(Flow::Stop), |model| self.stop_at(model, &commit.message))

@@ -17,6 +17,7 @@ use std::collections::VecDeque;
 
 use bstr::{BString, ByteSlice};
 
+pub use merges::root_stand_in;
 pub use resume::{abort, after_exec, edit_todo, in_progress, quit, resume, skip};
 pub use script::Selection;
 pub use settings::{Settings, Shape};
@@ -29,6 +30,7 @@ use crate::git::pathspec::Pathspec;
 use crate::git::plan::FollowUpCommand;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
+use crate::git::sequencer::outcome::reflog_action;
 use crate::git::{ObjectId, Repo, checkout, diff, merge, notes, stash};
 
 const FOLDER: &str = "rebase-merge";
@@ -81,7 +83,7 @@ impl<'a> Rebase<'a> {
 
     /// `rebase (pick)`, for the reflog.
     fn action(&self, step: &str) -> BString {
-        cat!(self.planner.reflog_action("rebase"), " (", step, ")")
+        cat!(reflog_action(self.planner, "rebase"), " (", step, ")")
     }
 
     /// Brings the index and the worktree up to HEAD.
@@ -199,7 +201,7 @@ impl<'a> Rebase<'a> {
 
 /// Brings the branch to HEAD, and the notes along. `list` is the ledger's file of old and new ids.
 fn conclude(planner: &mut Planner, settings: &Settings, ledger: &SequencerDir, list: &str) -> Result {
-    let action = cat!(planner.reflog_action("rebase"), " (finish)");
+    let action = cat!(reflog_action(planner, "rebase"), " (finish)");
     if let Some((branch, head)) = settings.branch.as_ref().zip(planner.repo.head()?.id) {
         if planner.repo.ref_id(branch)? != Some(settings.original) {
             return Err(failed!("'{branch}' has moved since the rebase began")

@@ -7,9 +7,10 @@ use crate::base::{Error, Result, status};
 use crate::git::ObjectId;
 use crate::git::identity::{self, Role};
 use crate::git::merge::Merged;
-use crate::git::message::{Cleanup, Comments, trailers};
+use crate::git::message::{Cleanup, Comments, made_from, trailers, write_commit};
 use crate::git::objects::Commit;
 use crate::git::repo::Target;
+use crate::git::sequencer::outcome::stop_with;
 use crate::git::sequencer::replay::{Replay, first_line};
 use crate::git::sequencer::todo::{Command, Line};
 use crate::git::sequencer::{self, Empty, author, conflict_list, leave_merge};
@@ -73,7 +74,7 @@ impl Rebase<'_> {
             let commit = Commit { tree: merged.tree, parents: Vec::from_iter(base), ..replay.commit.clone() };
             let message = self.cleaned(&message)?;
             self.record(Commit { message, extra_headers: Vec::new(), ..commit }, command.name())?;
-            self.planner.made_from([replay.id]);
+            made_from(self.planner, [replay.id]);
         }
         if command == Command::Reword && !self.commit(&["--amend", "--edit", "--allow-empty"], None, "reword")? {
             return self.stop_to_amend(replay, &message);
@@ -110,7 +111,7 @@ impl Rebase<'_> {
             commit.committer.time = commit.author.time;
         }
         let log = cat!(self.action(step), ": ", first_line(&commit.message));
-        let id = self.planner.write_commit(commit, self.settings.signing)?;
+        let id = write_commit(self.planner, commit, self.settings.signing)?;
         self.move_head(id, &log)
     }
 
@@ -156,7 +157,7 @@ impl Rebase<'_> {
         self.leave(merged)?;
         put!(self.planner.out, merged.messages)?;
         self.planner.write_git_file("MERGE_MSG", &message)?;
-        self.planner.stop(&conflict(&replay.describe(&self.planner.repo)?));
+        stop_with(self.planner, &conflict(&replay.describe(&self.planner.repo)?));
         Ok(message)
     }
 
@@ -164,7 +165,7 @@ impl Rebase<'_> {
         self.planner.write_git_file("MERGE_MSG", message)?;
         self.planner.set_ref(b"CHERRY_PICK_HEAD", Some(Target::Id(replay.id)))?;
         let error = failed!("{} is now empty", replay.describe(&self.planner.repo)?);
-        self.planner.stop(&error.hint(format!("`git commit --allow-empty` keeps it anyway\n{WAYS_ON}")));
+        stop_with(self.planner, &error.hint(format!("`git commit --allow-empty` keeps it anyway\n{WAYS_ON}")));
         self.stop_at(replay, message)
     }
 

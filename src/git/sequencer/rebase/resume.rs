@@ -9,6 +9,7 @@ use crate::base::Result;
 use crate::git::message::without_leading_blanks;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
+use crate::git::sequencer::outcome::{reflog_action, stop_with};
 use crate::git::sequencer::todo::{self, Line};
 use crate::git::sequencer::{SequencerDir, has_unstaged, mailbox, staged_paths};
 use crate::git::{Repo, checkout, stash};
@@ -77,7 +78,7 @@ pub fn after_exec(planner: &mut Planner, status: u32) -> Result {
         rebase.todo.push_front(Line::new(todo::Command::Exec, None, script));
         rebase.save()?;
     }
-    planner.stop(&error.hint("put that right, then run `git rebase --continue`"));
+    stop_with(planner, &error.hint("put that right, then run `git rebase --continue`"));
     Ok(())
 }
 
@@ -86,7 +87,7 @@ pub fn abort(planner: &mut Planner) -> Result {
     let Settings { branch, original, .. } = Settings::read(&planner.repo, &ledger)?;
     checkout::discard_tracked(planner, planner.repo.commit(original)?.tree)?;
     let name = branch.clone().unwrap_or_else(|| original.to_string().into());
-    let log = cat!(planner.reflog_action("rebase"), " (abort): returning to ", name);
+    let log = cat!(reflog_action(planner, "rebase"), " (abort): returning to ", name);
     if let Some(branch) = branch {
         planner.update_ref(&branch, original, &log)?;
         planner.repoint_ref(b"HEAD", Target::Symbolic(branch.into()), &log)?;
@@ -118,7 +119,7 @@ pub fn edit_todo(planner: &mut Planner) -> Result {
         }
         Err(error) => {
             ledger.set(TODO, edited);
-            planner.stop(&error);
+            stop_with(planner, &error);
         }
     }
     ledger.save(planner)

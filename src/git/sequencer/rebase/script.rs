@@ -8,6 +8,7 @@ use crate::git::history::{self, Order, Revisions};
 use crate::git::message::Comments;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
+use crate::git::pretty::commit_to_reuse;
 use crate::git::sequencer::replay::{Replay, selected};
 use crate::git::sequencer::todo::{Command, Line};
 use crate::git::{ObjectId, Repo, pretty};
@@ -34,7 +35,7 @@ pub struct Candidate {
 pub fn summary(repo: &Repo, id: ObjectId) -> Result<BString> {
     let format = repo.config.string("rebase.instructionFormat").filter(|format| !format.is_empty());
     let mut text = format
-        .map_or_else(|| Ok(repo.commit_to_reuse(id)?.subject()), |format| pretty::format_commit(repo, id, format))?;
+        .map_or_else(|| Ok(commit_to_reuse(repo, id)?.subject()), |format| pretty::format_commit(repo, id, format))?;
     // A line break would let a commit's message, or the repository's config, write an `exec` line.
     text.iter_mut().filter(|byte| **byte == b'\n').for_each(|byte| *byte = b' ');
     Ok(text)

@@ -7,6 +7,7 @@ use crate::base::{Result, text};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::repo::refs::branch_name;
+use crate::git::sequencer::outcome::{reflog_action, stop_with};
 use crate::git::sequencer::todo::{self, Command, Line};
 use crate::git::sequencer::{SequencerDir, has_unstaged, mailbox, print_stat, staged_paths};
 use crate::git::{ObjectId, Repo, checkout, stash};
@@ -133,7 +134,7 @@ impl Start {
         let (from, to) = (repo.head_tree()?, repo.commit(*original)?.tree);
         checkout::switch(planner, from, to, "checkout")?;
         let target = branch.clone().map_or(Target::Id(*original), |branch| Target::Symbolic(branch.into()));
-        planner.repoint_ref(b"HEAD", target, &cat!(planner.reflog_action("rebase"), ": checkout ", name))
+        planner.repoint_ref(b"HEAD", target, &cat!(reflog_action(planner, "rebase"), ": checkout ", name))
     }
 
     fn lines(&self, planner: &mut Planner) -> Result<Vec<Line>> {
@@ -184,7 +185,7 @@ impl Start {
         // The rebase waits at its base for the list to be mended.
         rebase.show()?;
         rebase.ledger.set(TODO, text);
-        rebase.planner.stop(&error);
+        stop_with(rebase.planner, &error);
         rebase.ledger.save(rebase.planner)
     }
 }

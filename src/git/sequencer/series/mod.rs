@@ -11,6 +11,7 @@ use super::{SequencerDir, commit, reset_merge};
 use crate::base::{Error, Result, status};
 use crate::git::message::without_leading_blanks;
 use crate::git::planner::Planner;
+use crate::git::sequencer::outcome::stop_with;
 use crate::git::{ObjectId, Repo, checkout};
 use step::{Step, marker, require_nothing_staged, verb};
 
@@ -74,7 +75,7 @@ impl Series {
             let mark = planner.mark()?;
             if let Err(error) = self.one(planner, id) {
                 planner.rewind(mark);
-                planner.stop(&error);
+                stop_with(planner, &error);
             }
             if planner.status != 0 {
                 let rest = lines[at..].iter().map(|line| line.short_text(&planner.repo, false));

@@ -5,10 +5,11 @@ use bstr::{BString, ByteSlice};
 use super::Settings;
 use crate::base::Result;
 use crate::git::identity::Role;
-use crate::git::message::{Announce, Cleanup, Comments, trailers};
+use crate::git::message::{Announce, Cleanup, Comments, announce_commit, made_from, trailers, write_commit};
 use crate::git::objects::Commit;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
+use crate::git::sequencer::outcome::{reflog_action, stop_with};
 use crate::git::sequencer::replay::{Replay, first_line};
 use crate::git::sequencer::todo::Command;
 use crate::git::sequencer::{Empty, commit, conflict_list, leave_merge, replay_options, staged_paths};
@@ -89,7 +90,10 @@ impl Step<'_> {
             )
         };
         let error = failed!("could not {doing} {}", self.replay.describe(&planner.repo)?);
-        planner.stop(&error.hint(format!("resolve the conflicts and mark them with `git add` or `git rm`{next}")));
+        stop_with(
+            planner,
+            &error.hint(format!("resolve the conflicts and mark them with `git add` or `git rm`{next}")),
+        );
         Ok(())
     }
 
@@ -145,7 +149,7 @@ impl Step<'_> {
             true => Empty::Stop,
         };
         let edit = settings.edit.unwrap_or(self.reverts() && planner.repo.call.terminal);
-        let action = planner.reflog_action(verb(self.command));
+        let action = reflog_action(planner, verb(self.command));
         if fate == Empty::Drop {
             put!(
                 planner.err,
@@ -174,9 +178,9 @@ impl Step<'_> {
         let log = cat!(action, ": ", first_line(&message));
         let commit =
             Commit::new(tree, Vec::from_iter(repo.head()?.id), author, repo.identity(Role::Committer)?, message);
-        let id = planner.write_commit(commit, self.settings.signing)?;
-        planner.made_from((!self.reverts()).then_some(self.replay.id));
+        let id = write_commit(planner, commit, self.settings.signing)?;
+        made_from(planner, (!self.reverts()).then_some(self.replay.id));
         planner.update_ref(b"HEAD", id, &log)?;
-        planner.announce_commit(id, Announce { date: true, ..Announce::default() })
+        announce_commit(planner, id, Announce { date: true, ..Announce::default() })
     }
 }

@@ -5,7 +5,7 @@ use bstr::{BStr, BString, ByteSlice};
 use crate::base::{Result, status};
 use crate::git::Repo;
 use crate::git::args::Args;
-use crate::git::branch::{NewBranch, Track};
+use crate::git::branch::{NewBranch, Track, check_new_branch, create_branch, valid_branch_name};
 use crate::git::checkout::{self, Destination, Local, Switch};
 use crate::git::merge::{self, Style};
 use crate::git::planner::Planner;
@@ -107,9 +107,9 @@ impl<'a> Request<'a> {
         let repo = &planner.repo;
         let (switch, head, detach) = (self.switch(repo)?, repo.head()?, self.args.flag("detach"));
         if let Some((name, making)) = &mut self.new {
-            *name = repo.valid_branch_name(name)?;
+            *name = valid_branch_name(repo, name)?;
             if *making != Making::Forced {
-                repo.check_new_branch(name, false, true)?;
+                check_new_branch(repo, name, false, true)?;
             }
         }
         let branch = match &self.new {
@@ -140,14 +140,17 @@ impl<'a> Request<'a> {
         }
         let existed = planner.repo.ref_id(cat!("refs/heads/", name))?.is_some();
         if *making != Making::Orphan {
-            planner.create_branch(&NewBranch {
-                name,
-                start: &start.name,
-                track: Track::from_args(&planner.repo, self.args)?,
-                force: *making == Making::Forced,
-                may_be_current: true,
-                quiet: switch.quiet,
-            })?;
+            create_branch(
+                planner,
+                &NewBranch {
+                    name,
+                    start: &start.name,
+                    track: Track::from_args(&planner.repo, self.args)?,
+                    force: *making == Making::Forced,
+                    may_be_current: true,
+                    quiet: switch.quiet,
+                },
+            )?;
         }
         switch.move_head(planner, &head, &Destination { name: name.clone(), branch, ..start })?;
         switch.announce(

@@ -5,7 +5,7 @@ use bstr::BString;
 use crate::base::Result;
 use crate::git::args::{Args, Grammar};
 use crate::git::identity::Role;
-use crate::git::message::Signing;
+use crate::git::message::{Signing, write_commit};
 use crate::git::objects::{Commit, Kind};
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
@@ -50,6 +50,6 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     let message = read_message(planner, args)?;
     let (author, committer) = (planner.repo.identity(Role::Author)?, planner.repo.identity(Role::Committer)?);
     let signing = if args.flag("gpg-sign") { Signing::Requested } else { Signing::Never };
-    let id = planner.write_commit(Commit::new(tree, parents, author, committer, message), signing)?;
+    let id = write_commit(planner, Commit::new(tree, parents, author, committer, message), signing)?;
     Ok(put!(planner.out, format!("{id}\n"))?)
 }

@@ -8,6 +8,7 @@ use crate::base::{Result, text};
 use crate::git::args::{Args, Grammar};
 use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
+use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
 use crate::git::{ObjectId, Repo};
@@ -57,7 +58,7 @@ fn read_revision(repo: &Repo, args: &Args, request: &mut Request) -> Result<Opti
 
 fn plan_with_submodules(planner: &mut Planner, args: &Args) -> Result {
     let source = read_revision(&planner.repo, args, &mut Request::new(&planner.repo, args, ["b", "B"])?)?;
-    let paths = planner.pathspec_words(args, &args.operands()[usize::from(source.is_some())..])?;
+    let paths = pathspec_words(planner, args, &args.operands()[usize::from(source.is_some())..])?;
     let reach = if args.flag("patch") {
         recurse::Reach::Nothing
     } else if paths.is_empty() {
@@ -72,7 +73,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     let mut request = Request::new(&planner.repo, args, ["b", "B"])?;
     let source = read_revision(&planner.repo, args, &mut request)?;
     let typed: Vec<&BStr> = args.operands().into_iter().skip(usize::from(source.is_some())).collect();
-    let paths = planner.pathspec_words(args, &typed)?;
+    let paths = pathspec_words(planner, args, &typed)?;
     if args.flag("patch") {
         ["b", "B", "orphan", "detach", "force"].into_iter().try_for_each(|rival| args.exclusive(&["patch", rival]))?;
         let revision = source.and(args.leading().first().copied());

@@ -10,6 +10,7 @@ use crate::git::index::{Entry, Flags};
 use crate::git::objects::Kind;
 use crate::git::patch::{Picking, Target};
 use crate::git::pathspec::Pathspec;
+use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
 use crate::git::pretty::format_commit;
 use crate::git::verbs::{Route, Verb};
@@ -48,7 +49,7 @@ fn split<'a>(repo: &Repo, args: &'a Args) -> Result<(Option<&'a BStr>, Vec<&'a B
 
 fn plan(planner: &mut Planner, args: &Args) -> Result {
     let (revision, paths) = split(&planner.repo, args)?;
-    let paths = planner.pathspec_words(args, &paths)?;
+    let paths = pathspec_words(planner, args, &paths)?;
     let (repo, revision) = (&planner.repo, revision.unwrap_or("HEAD".into()));
     if args.flag("patch") {
         ["mixed", "soft", "hard", "merge", "keep"].into_iter().try_for_each(|kind| args.exclusive(&["patch", kind]))?;

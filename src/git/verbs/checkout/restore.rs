@@ -9,6 +9,7 @@ use crate::git::checkout::{Destination, Restore, Unmerged};
 use crate::git::objects::Kind;
 use crate::git::patch::{Picking, Target};
 use crate::git::pathspec::Pathspec;
+use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
 use crate::git::{ObjectId, Repo};
@@ -27,7 +28,7 @@ pub const VERB: Verb = Verb {
     route: |_| {
         Route::Plan(|planner, args| {
             let writes_files = args.toggle("worktree").unwrap_or(!args.flag("staged")) && !args.flag("patch");
-            let paths = planner.pathspec_words(args, &args.operands())?;
+            let paths = pathspec_words(planner, args, &args.operands())?;
             let reach = if writes_files { recurse::Reach::Forced(paths) } else { recurse::Reach::Nothing };
             recurse::checking_out(planner, args, reach, plan)
         })
@@ -66,7 +67,7 @@ pub fn pick(planner: &mut Planner, args: &Args, source: Option<&BStr>, target: T
 }
 
 fn plan(planner: &mut Planner, args: &Args) -> Result {
-    let paths = planner.pathspec_words(args, &args.operands())?;
+    let paths = pathspec_words(planner, args, &args.operands())?;
     let repo = &planner.repo;
     repo.worktree()?;
     if paths.is_empty() && !args.flag("patch") {

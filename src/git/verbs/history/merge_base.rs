@@ -6,6 +6,7 @@ use bstr::BStr;
 
 use crate::base::{Error, Result, status};
 use crate::git::args::{Args, Grammar};
+use crate::git::history::{find_fork_point, independent_commits};
 use crate::git::objects::Kind;
 use crate::git::verbs::{Route, Verb};
 use crate::git::{ObjectId, Repo};
@@ -28,9 +29,9 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     let found = match (mode, words.as_slice()) {
         (Some("is-ancestor"), [one, other]) => return Ok(u8::from(!repo.is_ancestor(commit(one)?, commit(other)?)?)),
         (Some("is-ancestor"), [_, _, _, ..]) => return Err(fatal!("--is-ancestor takes exactly two commits")),
-        (Some("fork-point"), [name]) => Vec::from_iter(repo.fork_point(name, commit(b"HEAD")?)?),
-        (Some("fork-point"), [name, tip]) => Vec::from_iter(repo.fork_point(name, commit(tip)?)?),
-        (Some("independent"), _) => repo.independent(&commits(&words)?)?,
+        (Some("fork-point"), [name]) => Vec::from_iter(find_fork_point(repo, name, commit(b"HEAD")?)?),
+        (Some("fork-point"), [name, tip]) => Vec::from_iter(find_fork_point(repo, name, commit(tip)?)?),
+        (Some("independent"), _) => independent_commits(repo, &commits(&words)?)?,
         (Some("octopus"), _) => common_to_all(repo, &commits(&words)?)?,
         (None, [one, others @ ..]) if !others.is_empty() => repo.merge_bases(commit(one)?, &commits(others)?)?,
         _ => return Err(Error::usage("usage: git merge-base [--all | --is-ancestor] <commit> <commit>...")),
@@ -46,5 +47,5 @@ fn common_to_all(repo: &Repo, commits: &[ObjectId]) -> Result<Vec<ObjectId>> {
     for commit in commits {
         bases = bases.iter().map(|base| repo.merge_bases(commit, &[*base])).collect::<Result<Vec<_>>>()?.concat();
     }
-    repo.independent(&bases)
+    independent_commits(repo, &bases)
 }

@@ -11,6 +11,7 @@ use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::repo::reflog::LogEntry;
+use crate::git::sequencer::stop_with;
 use crate::git::verbs::refs::parse_expiry;
 use crate::git::verbs::{Route, Verb};
 use crate::git::{ObjectId, Repo};
@@ -60,11 +61,11 @@ fn delete(planner: &mut Planner, args: &Args) -> Result {
     }
     for word in args.operands() {
         let Some((short, when)) = word.strip_suffix(b"}").and_then(|open| open.rsplit_once_str("@{")) else {
-            planner.stop(&failed!("not a reflog: {word}").with_status(NOT_FOUND));
+            stop_with(planner, &failed!("not a reflog: {word}").with_status(NOT_FOUND));
             continue;
         };
         let Some((name, log)) = planner.repo.logged_ref(short)? else {
-            planner.stop(&failed!("no reflog for '{word}'").with_status(NOT_FOUND));
+            stop_with(planner, &failed!("no reflog for '{word}'").with_status(NOT_FOUND));
             continue;
         };
         let from_oldest = match when.to_str_lossy().parse::<usize>() {
@@ -125,7 +126,7 @@ fn expire(planner: &mut Planner, args: &Args) -> Result {
     for word in args.operands() {
         match planner.repo.logged_ref(word)? {
             Some((name, _)) => names.push(name),
-            None => planner.stop(&Error::failed(format!("{word} points nowhere!")).with_status(NOT_FOUND)),
+            None => stop_with(planner, &Error::failed(format!("{word} points nowhere!")).with_status(NOT_FOUND)),
         }
     }
     for name in names {

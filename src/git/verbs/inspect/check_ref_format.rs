@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use crate::base::{Error, Result, status};
 use crate::git::Invocation;
 use crate::git::args::{Args, Grammar};
+use crate::git::branch::valid_branch_name;
 use crate::git::verbs::{Route, Verb};
 
 pub const VERB: Verb = Verb {
@@ -19,7 +20,7 @@ fn run(call: &Invocation, args: &Args, out: &mut dyn Write) -> Result<u8> {
     let mut name = match (args.value("branch"), args.operands().as_slice()) {
         (None, [name]) => name.to_vec(),
         (Some(typed), []) if args.items.len() == 1 => {
-            let name = super::repo_or_empty(call)?.valid_branch_name(typed)?;
+            let name = valid_branch_name(&super::repo_or_empty(call)?, typed)?;
             put!(out, name.strip_prefix(b"refs/heads/").filter(|_| name != typed).unwrap_or(&name), "\n")?;
             return Ok(0);
         }

@@ -10,6 +10,7 @@ use crate::base::{Error, Result, status};
 use crate::git::args::{Args, Grammar};
 use crate::git::config::{Config, global_files};
 use crate::git::identity::Role;
+use crate::git::planner::chosen_editor;
 use crate::git::verbs::{Route, Verb};
 use crate::git::{Invocation, Repo};
 
@@ -21,8 +22,8 @@ type Lookup = fn(&Repo) -> Result<Vec<BString>>;
 const VARIABLES: [(&str, Lookup); 11] = [
     ("GIT_COMMITTER_IDENT", |repo| Ok(vec![repo.identity(Role::Committer)?.line()])),
     ("GIT_AUTHOR_IDENT", |repo| Ok(vec![repo.identity(Role::Author)?.line()])),
-    ("GIT_EDITOR", |repo| Ok(repo.editor(false).into_iter().map(Into::into).collect())),
-    ("GIT_SEQUENCE_EDITOR", |repo| Ok(repo.editor(true).into_iter().map(Into::into).collect())),
+    ("GIT_EDITOR", |repo| Ok(chosen_editor(repo, false).into_iter().map(Into::into).collect())),
+    ("GIT_SEQUENCE_EDITOR", |repo| Ok(chosen_editor(repo, true).into_iter().map(Into::into).collect())),
     ("GIT_PAGER", |repo| {
         let pager = repo.call.var("GIT_PAGER").or(repo.config.string("core.pager"));
         Ok(vec![pager.filter(|pager| !pager.is_empty()).unwrap_or("cat".into()).into()])

@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 use super::{choice, rerere};
 use crate::base::{Error, Result, status};
 use crate::git::args::{Args, Grammar};
-use crate::git::message::Signing;
+use crate::git::message::{Signing, commit_encoding};
 use crate::git::planner::{Answers, Planner};
 use crate::git::sequencer::Empty;
 use crate::git::sequencer::mailbox::{self, Keep, Manner, QuotedCr, Session, Settings};
@@ -45,7 +45,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     planner.repo.worktree()?;
     planner.repo.identity(crate::git::identity::Role::Committer)?;
     args.exclusive(&CONTROLS).map_err(|why| why.with_status(status::USAGE))?;
-    if args.toggle("utf8") == Some(false) || planner.repo.commit_encoding().is_some() {
+    if args.toggle("utf8") == Some(false) || commit_encoding(&planner.repo).is_some() {
         return Err(fatal!(
             "ztac-git always turns an e-mail's message into UTF-8, so --no-utf8 and i18n.commitEncoding can't be met"
         ));

@@ -7,11 +7,13 @@ use bstr::{BStr, BString, ByteSlice};
 use super::{choice, control, rerere};
 use crate::base::{Error, Result, status};
 use crate::git::args::{Args, Grammar};
+use crate::git::branch::branch_start;
+use crate::git::history::find_fork_point;
 use crate::git::message::Signing;
 use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::sequencer::Empty;
-use crate::git::sequencer::rebase::{self, Selection, Settings, Shape, Start};
+use crate::git::sequencer::rebase::{self, Selection, Settings, Shape, Start, root_stand_in};
 use crate::git::verbs::{Route, Verb, read_within};
 use crate::git::{ObjectId, Repo, patch};
 
@@ -78,11 +80,11 @@ fn start(planner: &mut Planner, args: &Args) -> Result {
         (None, name) => name,
     };
     let onto = match &onto_name {
-        Some(name) if name.contains_str("...") => repo.branch_start(name)?,
+        Some(name) if name.contains_str("...") => branch_start(repo, name)?,
         Some(name) => {
             repo.resolve_as(name, Kind::Commit)?.ok_or_else(|| fatal!("Does not point to a valid commit '{name}'"))?
         }
-        None => planner.root_stand_in()?,
+        None => root_stand_in(planner)?,
     };
     let (repo, shape) = (&planner.repo, shape(&planner.repo, args)?);
     let stat = match args.last_of(&["quiet", "verbose"]) {
@@ -205,7 +207,7 @@ fn selection(repo: &Repo, args: &Args, upstream_name: Option<&BString>, tip: Obj
     };
     Ok(Selection {
         upstream: upstream_name.map(upstream).transpose()?,
-        fork_point: forked_from.map_or(Ok(None), |name| repo.fork_point(name, tip))?,
+        fork_point: forked_from.map_or(Ok(None), |name| find_fork_point(repo, name, tip))?,
         keep_empty: args.toggle("keep-empty").unwrap_or(true),
         reapply_cherry_picks: args.toggle("reapply-cherry-picks").unwrap_or(args.flag("keep-base")),
         merges: mode.map(cousins).transpose()?,

@@ -12,6 +12,7 @@ use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
 use crate::git::status::submodule_summary;
 use crate::git::submodule::{Ignore, Modules};
+use crate::git::verbs::transfer::submodule::follow_with;
 use crate::git::verbs::{self, Route, Verb};
 use crate::git::{Mode, ObjectId, Repo, diff, quote};
 
@@ -60,7 +61,7 @@ fn reorder(planner: &mut Planner, args: &Args) -> Result {
     if args.flag("quiet") {
         words.insert(2, "--quiet".into());
     }
-    planner.follow_with(words);
+    follow_with(planner, words);
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use crate::base::{Error, Result};
 use crate::git::args::{Args, Grammar};
 use crate::git::index::{Entry, Index};
 use crate::git::pathspec::{Item, Pathspec};
+use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
 use crate::git::repo::Area;
 use crate::git::submodule::Dirt;
@@ -24,7 +25,7 @@ pub const VERB: Verb = Verb {
 };
 
 fn plan(planner: &mut Planner, args: &Args) -> Result {
-    let words = planner.pathspec_words(args, &args.operands())?;
+    let words = pathspec_words(planner, args, &args.operands())?;
     if words.is_empty() {
         return Err(fatal!("No pathspec was given. Which files should I remove?"));
     }

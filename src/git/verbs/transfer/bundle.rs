@@ -7,6 +7,7 @@ use bstr::{BStr, BString};
 
 use crate::base::{Error, Result, text};
 use crate::git::args::{Args, Grammar};
+use crate::git::fsck::examine_incoming;
 use crate::git::history::{Revisions, Selection, Walk};
 use crate::git::objects::{HashKind, Kind, Pack};
 use crate::git::planner::Planner;
@@ -180,6 +181,6 @@ fn unbundle(planner: &mut Planner, args: &Args) -> Result {
         }
     }
     pack::check_connected(&planner.repo, ids.iter().copied().chain(header.refs.iter().map(|(id, _)| *id)))?;
-    planner.examine_incoming("fetch", &ids)?;
+    examine_incoming(&planner.repo, "fetch", &ids, &mut planner.err)?;
     print_refs(&header, &only, &mut planner.out)
 }

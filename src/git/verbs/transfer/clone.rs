@@ -10,6 +10,7 @@ use super::{NO_PROGRAM, fetch, fetch_match, shallow};
 use crate::base::bytes::of_path;
 use crate::base::{Bytes, Error, Result};
 use crate::git::args::{Args, Grammar};
+use crate::git::branch::record_upstream;
 use crate::git::config::parse_setting;
 use crate::git::index::Index;
 use crate::git::objects::{HashKind, Kind};
@@ -347,7 +348,7 @@ fn settle(
     if let Some(name) = &branch {
         planner.set_ref(b"HEAD", Some(Target::Symbolic(name.clone().into())))?;
         if !is_bare(args) {
-            planner.record_upstream(&name["refs/heads/".len()..], &remote.name, std::slice::from_ref(name), true)?;
+            record_upstream(planner, &name["refs/heads/".len()..], &remote.name, std::slice::from_ref(name), true)?;
         }
     }
     let Some(commit) = commit else {

@@ -11,9 +11,11 @@ use super::submodule::recurse;
 use super::{NO_PROGRAM, NO_SERVER_OPTIONS, ip_family, shallow, store};
 use crate::base::{Bytes, Result, status};
 use crate::git::args::{Args, Grammar};
+use crate::git::branch::record_upstream;
 use crate::git::config::parse_bool;
 use crate::git::planner::Planner;
 use crate::git::remote::{Refspec, Remote, Service, display_url, filter};
+use crate::git::sequencer::{self, stop_with};
 use crate::git::verbs::{Route, Verb, plan_within};
 use crate::git::{ObjectId, Repo};
 
@@ -207,8 +209,8 @@ impl<'a> Fetch<'a> {
                 }
                 Err(error) if announce && error.status() != status::DENIED => {
                     planner.rewind(before);
-                    planner.stop(&error);
-                    planner.stop(&failed!("could not fetch {}", display_url(name.as_ref())));
+                    stop_with(planner, &error);
+                    stop_with(planner, &failed!("could not fetch {}", display_url(name.as_ref())));
                 }
                 Err(error) => return Err(error),
             }
@@ -370,7 +372,7 @@ fn set_upstream(planner: &mut Planner, remote: &Remote, mappings: &[Mapping]) ->
         (_, [_, _, ..]) => "multiple branches detected, incompatible with --set-upstream",
         (None, _) => "could not set upstream of HEAD when it does not point to any branch",
         (Some(branch), [only]) if *only == "HEAD" || only.starts_with(b"refs/heads/") => {
-            return planner.record_upstream(branch, &remote.name, std::slice::from_ref(only), true);
+            return record_upstream(planner, branch, &remote.name, std::slice::from_ref(only), true);
         }
         (_, [only]) if only.starts_with(b"refs/tags/") => "not setting upstream for a remote tag",
         _ => "not setting upstream for a ref that is no branch",
@@ -380,7 +382,7 @@ fn set_upstream(planner: &mut Planner, remote: &Remote, mappings: &[Mapping]) ->
 
 /// The command's own words, unless the caller has named the action.
 pub fn reflog_action(planner: &Planner) -> BString {
-    planner.reflog_action(bstr::join(" ", planner.repo.call.words.iter().map(|word| display_url(word))))
+    sequencer::reflog_action(planner, bstr::join(" ", planner.repo.call.words.iter().map(|word| display_url(word))))
 }
 
 /// Makes `remote` one that has what this repository lacks.

@@ -6,10 +6,12 @@ use super::fetch::{self, Fetch};
 use crate::base::{Bytes, Result, status};
 use crate::git::args::{Args, Grammar};
 use crate::git::config::parse_bool;
+use crate::git::history::find_fork_point;
 use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::repo::refs::branch_name;
 use crate::git::sequencer::rebase::require_clean;
+use crate::git::sequencer::stop_with;
 use crate::git::verbs::{Route, Verb, plan_within};
 use crate::git::{ObjectId, Repo, checkout};
 
@@ -69,7 +71,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     let heads: Vec<ObjectId> = heads.iter().map(|(mapping, _)| mapping.id).collect();
     if let Err(error) = integrate(planner, args, &heads, old_head.is_none(), rebase, fork) {
         planner.rewind(fetched);
-        planner.stop(&error);
+        stop_with(planner, &error);
     }
     super::submodule::recurse::after_pull(planner, args, rebase.flatten().is_some())
 }
@@ -125,7 +127,7 @@ fn fork_point(repo: &Repo, operands: &[&bstr::BStr]) -> Result<Option<ObjectId>>
         _ => head.short_branch().and_then(|branch| repo.upstream(branch)),
     };
     match (head.id, tracking) {
-        (Some(head), Some(tracking)) if repo.ref_id(&tracking)?.is_some() => repo.fork_point(&tracking, head),
+        (Some(head), Some(tracking)) if repo.ref_id(&tracking)?.is_some() => find_fork_point(repo, &tracking, head),
         _ => Ok(None),
     }
 }

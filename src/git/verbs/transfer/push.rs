@@ -6,6 +6,7 @@ use super::push_match::{self, Match};
 use super::{NO_PROGRAM, fetch_match};
 use crate::base::{Bytes, Result};
 use crate::git::args::{Args, Grammar};
+use crate::git::branch::record_upstream;
 use crate::git::objects::Kind;
 use crate::git::plan::{FollowUpCommand, Id};
 use crate::git::planner::Planner;
@@ -151,7 +152,7 @@ fn conclude(
                     "'\n"
                 )?;
             } else {
-                planner.record_upstream(branch, &remote.name, std::slice::from_ref(&update.name.0), push.quiet)?;
+                record_upstream(planner, branch, &remote.name, std::slice::from_ref(&update.name.0), push.quiet)?;
             }
         }
     }

@@ -14,7 +14,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::history::{self, Order, Revisions};
 use crate::git::identity::Role;
 use crate::git::merge::{self, Merged};
-use crate::git::message::Signing;
+use crate::git::message::{Signing, made_from, write_commit};
 use crate::git::objects::Commit;
 use crate::git::operation::LAND_REBASED;
 use crate::git::planner::Planner;
@@ -130,8 +130,8 @@ impl<'a> Work<'a> {
             extra_headers: Vec::new(),
             ..replay.commit.clone()
         };
-        let id = planner.write_commit(commit, Signing::Configured)?;
-        planner.made_from([replay.id]);
+        let id = write_commit(planner, commit, Signing::Configured)?;
+        made_from(planner, [replay.id]);
         Ok(Some(id))
     }
 

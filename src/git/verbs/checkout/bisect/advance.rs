@@ -8,6 +8,7 @@ use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
 use crate::git::pretty::format_commit;
 use crate::git::repo::Target;
+use crate::git::sequencer::stop_with;
 use crate::git::verbs::checkout::legacy;
 use crate::git::verbs::read_within;
 
@@ -36,7 +37,7 @@ pub fn advance(planner: &mut Planner, terms: &Terms) -> Result<Stage> {
                 if error.status() >= status::FATAL {
                     return Err(error);
                 }
-                planner.stop(&error);
+                stop_with(planner, &error);
                 Ok(Stage::Stuck)
             });
         }

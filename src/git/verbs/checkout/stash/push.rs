@@ -9,8 +9,10 @@ use crate::git::checkout::{self, Restore};
 use crate::git::index::Index;
 use crate::git::patch::Picking;
 use crate::git::pathspec::Pathspec;
+use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
 use crate::git::repo::Area;
+use crate::git::sequencer::stop_with;
 use crate::git::stash::{self, Choice, Stash, Untracked};
 use crate::git::verbs::{Route, Verb};
 use crate::git::worktree::FoundKind;
@@ -42,7 +44,7 @@ fn assumed(planner: &mut Planner, args: &Args) -> Result {
 
 fn push(planner: &mut Planner, args: &Args) -> Result {
     args.exclusive(&["pathspec-from-file", "patch"])?;
-    let paths = planner.pathspec_words(args, &args.operands())?;
+    let paths = pathspec_words(planner, args, &args.operands())?;
     set_aside(planner, args, &paths, args.value("message").unwrap_or_default().into())
 }
 
@@ -135,7 +137,7 @@ fn take_part(planner: &mut Planner, stash: Stash, spec: &Pathspec, keep_index: b
     match stash.take_from_files(planner) {
         // The stash has been saved all the same.
         Err(overlap) if overlap.status() == status::FAILED => {
-            planner.stop(&overlap);
+            stop_with(planner, &overlap);
             return Ok(put!(planner.err, "Cannot remove worktree changes\n")?);
         }
         outcome => outcome?,

@@ -15,7 +15,7 @@ use crate::base::{Error, Result, status};
 use crate::git::args::{Args, Grammar};
 use crate::git::date::parse_or_now;
 use crate::git::repo::Location;
-use crate::git::revision::{Miss, RefSet};
+use crate::git::revision::{Miss, RefSet, objects_beginning};
 use crate::git::verbs::{Route, Verb};
 use crate::git::{Invocation, Repo, quote};
 
@@ -272,7 +272,7 @@ impl<'a> Parser<'a> {
             (b"--tags", _) => self.refs("refs/tags/", value),
             (b"--remotes", _) => self.refs("refs/remotes/", value),
             (b"--disambiguate", Some(digits)) => {
-                let found = repo.objects_beginning(digits)?.into_iter();
+                let found = objects_beginning(repo, digits)?.into_iter();
                 self.revisions(found.map(|id| Revision { id, name: None, excluded: false }).collect())
             }
             (b"--git-path", None) => {

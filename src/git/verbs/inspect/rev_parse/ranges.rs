@@ -4,7 +4,7 @@ use super::printer::Revision;
 use crate::base::Result;
 use crate::git::Repo;
 use crate::git::objects::Kind;
-use crate::git::revision::{Relatives, split_range};
+use crate::git::revision::{Relatives, relatives_of, split_range};
 
 /// `None` unless `word` is a range or names a commit's parents.
 pub fn several(repo: &Repo, word: &[u8]) -> Result<Option<Vec<Revision>>> {
@@ -26,7 +26,7 @@ fn between(repo: &Repo, word: &[u8]) -> Result<Option<Vec<Revision>>> {
 
 /// `A^@`, `A^!` and `A^-N`.
 fn parents(repo: &Repo, word: &[u8]) -> Result<Option<Vec<Revision>>> {
-    let Some(Relatives { name, itself, parents }) = repo.relatives(word)? else { return Ok(None) };
+    let Some(Relatives { name, itself, parents }) = relatives_of(repo, word)? else { return Ok(None) };
     let parents =
         parents.into_iter().map(|(nth, id)| Revision::new(id, cat!(name, format!("^{nth}")), itself.is_some()));
     Ok(Some(itself.map(|id| Revision::new(id, name, false)).into_iter().chain(parents).collect()))

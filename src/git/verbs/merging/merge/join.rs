@@ -7,14 +7,16 @@ use super::request::{FastForward, Request};
 use super::{message, take_autostash};
 use crate::base::{Result, status};
 use crate::git::checkout::{self, Move};
+use crate::git::history::independent_commits;
 use crate::git::identity::Role;
 use crate::git::merge::{self, Merged, UNHANDLED};
-use crate::git::message::{Cleanup, Comments, trailers};
+use crate::git::message::{Cleanup, Comments, trailers, write_commit};
 use crate::git::objects::Commit;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::sequencer::{
-    configured_strategies, conflict_list, leave_merge, merge_options, print_stat, staged_paths,
+    configured_strategies, conflict_list, leave_merge, merge_options, print_stat, reflog_action, staged_paths,
+    stop_with,
 };
 use crate::git::{ObjectId, stash};
 use crate::policy::checks::Hook;
@@ -44,7 +46,8 @@ pub fn onto_nothing(planner: &mut Planner, request: &Request, heads: &[Head]) ->
 
 pub fn run(planner: &mut Planner, mut request: Request, base: ObjectId, mut heads: Vec<Head>) -> Result {
     let repo = &planner.repo;
-    let mut tips = repo.independent(&[base].into_iter().chain(heads.iter().map(|head| head.id)).collect::<Vec<_>>())?;
+    let mut tips =
+        independent_commits(repo, &[base].into_iter().chain(heads.iter().map(|head| head.id)).collect::<Vec<_>>())?;
     let is_behind = !tips.contains(&base);
     heads.retain(|head| head.id != base && tips.extract_if(.., |tip| *tip == head.id).count() > 0);
     if request.strategies.is_empty() {
@@ -126,7 +129,7 @@ impl Join<'_> {
             self.leave_squash()?;
         } else {
             let action =
-                self.planner.reflog_action(cat!("merge ", bstr::join(" ", self.heads.iter().map(|head| &head.name))));
+                reflog_action(self.planner, cat!("merge ", bstr::join(" ", self.heads.iter().map(|head| &head.name))));
             self.planner.update_ref(b"HEAD", id, &cat!(action, ": ", how))?;
         }
         if self.request.stat {
@@ -289,7 +292,7 @@ impl Join<'_> {
     fn commit(mut self, how: &str, tree: ObjectId, offered: &[u8]) -> Result {
         let message = self.final_message(offered)?;
         if message.is_empty() {
-            self.planner.stop(&failed!("empty commit message").hint("use `git commit` to complete the merge"));
+            stop_with(self.planner, &failed!("empty commit message").hint("use `git commit` to complete the merge"));
             return self.leave_state(offered);
         }
         let repo = &self.planner.repo;
@@ -299,7 +302,7 @@ impl Join<'_> {
             Commit::new(tree, parents, repo.identity(Role::Author)?, repo.identity(Role::Committer)?, message);
         let signed = self.heads.iter().filter_map(|head| head.tag.as_ref()).filter(|tag| !tag.parts().1.is_empty());
         commit.extra_headers = signed.map(|tag| ("mergetag".into(), tag.data.clone().into())).collect();
-        let id = self.planner.write_commit(commit, self.request.signing)?;
+        let id = write_commit(self.planner, commit, self.request.signing)?;
         self.arrive(id, how)
     }
 }

@@ -6,7 +6,7 @@ use super::heads::Head;
 use super::request::Request;
 use crate::base::Result;
 use crate::git::message::Comments;
-use crate::git::pretty::{self, Format, Printer};
+use crate::git::pretty::{self, Format, Printer, commit_to_reuse};
 use crate::git::{ObjectId, Repo};
 
 /// Each kind of ref that the title gathers, as one and as several.
@@ -105,7 +105,7 @@ fn tag_messages(repo: &Repo, heads: &[Head]) -> Result<BString> {
 fn shortlog(repo: &Repo, base: ObjectId, head: &Head, limit: usize) -> Result<BString> {
     let mut subjects = Vec::new();
     for id in repo.range(&[head.id], &[base])? {
-        let commit = repo.commit_to_reuse(id)?;
+        let commit = commit_to_reuse(repo, id)?;
         let subject = Some(commit.subject().trim_start().into()).filter(|subject: &BString| !subject.is_empty());
         subjects.extend((commit.parents.len() < 2).then(|| subject.unwrap_or_else(|| id.to_string().into())));
     }

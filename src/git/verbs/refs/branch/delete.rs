@@ -6,9 +6,11 @@ use bstr::{BStr, BString, ByteSlice};
 
 use crate::base::{Result, status};
 use crate::git::args::Args;
+use crate::git::branch::branch_meant;
 use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
+use crate::git::sequencer::stop_with;
 use crate::git::worktrees::Worktree;
 use crate::git::{ObjectId, Repo};
 
@@ -34,7 +36,7 @@ fn check(
             .unwrap_or(typed)
             .into()
     } else {
-        repo.branch_meant(typed)?
+        branch_meant(repo, typed)?
     };
     let full = cat!(if remote { "refs/remotes/" } else { "refs/heads/" }, name);
     if let Some(Worktree { path, .. }) = used.get(&full) {
@@ -61,7 +63,7 @@ pub fn plan(planner: &mut Planner, args: &Args) -> Result {
         let (name, full, target) = match check(&planner.repo, args, typed, &used) {
             Ok(found) => found,
             Err(error) => {
-                planner.stop(&error.with_status(status::FAILED));
+                stop_with(planner, &error.with_status(status::FAILED));
                 continue;
             }
         };

@@ -7,7 +7,7 @@ use bstr::BString;
 use crate::base::{Result, status};
 use crate::git::args::Args;
 use crate::git::pretty::Columns;
-use crate::git::status::Progress;
+use crate::git::status::{Progress, detached_from};
 use crate::git::verbs::refs::digits;
 use crate::git::verbs::refs::listing::{self, Atom, Format, Item, Lister, Patterns, Quoting, Side, Tracking, align};
 use crate::git::{Repo, color, pretty};
@@ -94,7 +94,7 @@ impl Layout<'_> {
 
 fn detached_name(repo: &Repo) -> Result<BString> {
     let progress = Progress::read(repo)?;
-    let description = match (progress.rebase.map(|rebase| rebase.branch), progress.bisect, repo.detached_from()?) {
+    let description = match (progress.rebase.map(|rebase| rebase.branch), progress.bisect, detached_from(repo)?) {
         (Some(Some(branch)), ..) => cat!("no branch, rebasing ", branch),
         (Some(_), _, from) => cat!("no branch, rebasing detached HEAD ", from.unwrap_or_default().0),
         (_, Some(start), _) => cat!("no branch, bisect started on ", start.unwrap_or_default()),

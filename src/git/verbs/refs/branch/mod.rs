@@ -10,7 +10,7 @@ use super::{keep_log, listing};
 use crate::base::{Error, Result};
 use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
-use crate::git::branch::{NewBranch, Track};
+use crate::git::branch::{NewBranch, Track, branch_meant, create_branch, set_typed_upstream, valid_branch_name};
 use crate::git::message::Comments;
 use crate::git::planner::Planner;
 use crate::git::verbs::transfer::submodule::branch_too;
@@ -58,7 +58,7 @@ fn full_name(branch: &[u8]) -> BString {
 /// The branch that was named, or else the current one.
 fn named_or_current(repo: &Repo, named: Option<&BStr>) -> Result<BString> {
     match named.filter(|name| *name != "HEAD") {
-        Some(name) => repo.branch_meant(name),
+        Some(name) => branch_meant(repo, name),
         None => Ok(repo.head()?.short_branch().ok_or_else(|| fatal!("HEAD does not point to any branch"))?.into()),
     }
 }
@@ -90,7 +90,7 @@ fn create(planner: &mut Planner, args: &Args) -> Result {
             .hint("add --list to match a pattern"));
     }
     if args.flag("create-reflog") {
-        keep_log(planner, &full_name(&planner.repo.valid_branch_name(name)?))?;
+        keep_log(planner, &full_name(&valid_branch_name(&planner.repo, name)?))?;
     }
     let (track, force, quiet) = (Track::from_args(&planner.repo, args)?, args.flag("force"), args.flag("quiet"));
     let config = &planner.repo.config;
@@ -102,9 +102,9 @@ fn create(planner: &mut Planner, args: &Args) -> Result {
     }
     let recurses =
         propagates && args.toggle("recurse-submodules").unwrap_or(config.bool_or("submodule.recurse", false)?);
-    planner.create_branch(&NewBranch { name, start, track, force, may_be_current: false, quiet })?;
+    create_branch(planner, &NewBranch { name, start, track, force, may_be_current: false, quiet })?;
     if recurses && planner.repo.worktree().is_ok() {
-        branch_too(planner, args, &planner.repo.valid_branch_name(name)?, start)?;
+        branch_too(planner, args, &valid_branch_name(&planner.repo, name)?, start)?;
     }
     Ok(())
 }
@@ -112,7 +112,7 @@ fn create(planner: &mut Planner, args: &Args) -> Result {
 fn set_upstream(planner: &mut Planner, args: &Args) -> Result {
     let branch = subject(&planner.repo, args)?;
     require(&planner.repo, &branch).map_err(|_| fatal!("branch '{branch}' does not exist"))?;
-    planner.set_upstream(&branch, args.value("set-upstream-to").unwrap_or_default(), args.flag("quiet"))
+    set_typed_upstream(planner, &branch, args.value("set-upstream-to").unwrap_or_default(), args.flag("quiet"))
 }
 
 fn unset_upstream(planner: &mut Planner, args: &Args) -> Result {

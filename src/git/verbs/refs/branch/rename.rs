@@ -3,6 +3,7 @@
 use super::{full_name, named_or_current, require};
 use crate::base::Result;
 use crate::git::args::Args;
+use crate::git::branch::{branch_meant, check_new_branch, valid_branch_name};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::verbs::refs::carry_ref;
@@ -10,8 +11,8 @@ use crate::git::verbs::refs::carry_ref;
 pub fn plan(planner: &mut Planner, args: &Args, copy: bool) -> Result {
     let repo = &planner.repo;
     let (old, new) = match *args.operands().as_slice() {
-        [new] => (named_or_current(repo, None)?, repo.valid_branch_name(new)?),
-        [old, new] => (repo.branch_meant(old)?, repo.valid_branch_name(new)?),
+        [new] => (named_or_current(repo, None)?, valid_branch_name(repo, new)?),
+        [old, new] => (branch_meant(repo, old)?, valid_branch_name(repo, new)?),
         _ => return Err(fatal!("renaming or copying a branch takes [OLD] NEW")),
     };
     let (from, to) = (full_name(&old), full_name(&new));
@@ -27,7 +28,7 @@ pub fn plan(planner: &mut Planner, args: &Args, copy: bool) -> Result {
         require(repo, &old)?;
     }
     if old != new {
-        repo.check_new_branch(&new, ["force", "M", "C"].iter().any(|name| args.flag(name)), false)?;
+        check_new_branch(repo, &new, ["force", "M", "C"].iter().any(|name| args.flag(name)), false)?;
     }
     let message = cat!("Branch: ", if copy { "copied " } else { "renamed " }, from, " to ", to);
     if repo.read_ref(&from)?.is_some() {

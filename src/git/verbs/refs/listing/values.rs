@@ -9,7 +9,7 @@ use super::Item;
 use super::atom::{Atom, Contents, Detail, Email, Field, Spelling, Tracking};
 use super::object::Object;
 use crate::base::Result;
-use crate::git::branch::Relation;
+use crate::git::branch::{Relation, ahead_behind, relation_to_upstream};
 use crate::git::date::Clock;
 use crate::git::identity::Signature;
 use crate::git::mailmap::Mailmap;
@@ -17,7 +17,7 @@ use crate::git::message::trailers::Rules;
 use crate::git::objects::Kind;
 use crate::git::refspecs::refspec_sides;
 use crate::git::repo::get_or_try;
-use crate::git::revision::map_refspec;
+use crate::git::revision::{describe_with, map_refspec};
 use crate::git::{ObjectId, Repo, pretty};
 
 /// From this many refs on, listing every name once is quicker than looking up each one's rivals.
@@ -149,9 +149,11 @@ impl<'a> Lister<'a> {
             (Tracking::Remote, _) => repo.config.string(setting("remote")).map(BString::from),
             (Tracking::RemoteRef, _) => repo.config.all(setting("merge")).next().map(|entry| entry.text().into()),
             (Tracking::Name(spelling), Some(other)) => Some(self.spell(&other, spelling)?),
-            (Tracking::Counts { brackets }, Some(other)) => counts(repo.relation(&item.name, &other, true)?)
-                .map(|counts| if brackets { cat!("[", counts, "]") } else { counts.into() }),
-            (Tracking::Sign, Some(other)) => match repo.relation(&item.name, &other, true)? {
+            (Tracking::Counts { brackets }, Some(other)) => {
+                counts(relation_to_upstream(repo, &item.name, &other, true)?)
+                    .map(|counts| if brackets { cat!("[", counts, "]") } else { counts.into() })
+            }
+            (Tracking::Sign, Some(other)) => match relation_to_upstream(repo, &item.name, &other, true)? {
                 Relation::Counted { ahead: 0, behind: 0 } => Some("=".into()),
                 Relation::Counted { ahead, behind } => Some(cat!("<".repeat(behind.min(1)), ">".repeat(ahead.min(1)))),
                 Relation::Gone | Relation::Different => None,
@@ -201,12 +203,12 @@ impl<'a> Lister<'a> {
             Field::Contents(part) => self.contents(object, part)?,
             Field::AheadBehind(base) => match repo.objects.peel(object.id, Some(Kind::Commit))? {
                 Some(id) => {
-                    repo.ahead_behind(id, *base).map(|(ahead, behind)| Value::text(format!("{ahead} {behind}")))?
+                    ahead_behind(repo, id, *base).map(|(ahead, behind)| Value::text(format!("{ahead} {behind}")))?
                 }
                 None => Value::default(),
             },
             Field::Describe(options) => match repo.objects.peel(object.id, Some(Kind::Commit))? {
-                Some(id) => Value::text(repo.describe_with(options, id)?.unwrap_or_default()),
+                Some(id) => Value::text(describe_with(repo, options, id)?.unwrap_or_default()),
                 None => Value::default(),
             },
         })

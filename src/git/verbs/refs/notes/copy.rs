@@ -7,6 +7,7 @@ use crate::base::{Error, Result};
 use crate::git::args::Args;
 use crate::git::notes::{self, NoteTree};
 use crate::git::planner::Planner;
+use crate::git::sequencer::stop_with;
 use crate::git::{ObjectId, Repo};
 
 const SUBJECT: &str = "Notes added by 'git notes copy'";
@@ -50,7 +51,10 @@ fn from_input(planner: &mut Planner, args: &Args, mut tree: NoteTree) -> Result 
     let before = tree.notes.clone();
     for (from, to) in pairs {
         if tree.notes.contains_key(&to) && !args.flag("force") {
-            planner.stop(&failed!("failed to copy notes from '{from}' to '{to}'").hint("-f overwrites the note there"));
+            stop_with(
+                planner,
+                &failed!("failed to copy notes from '{from}' to '{to}'").hint("-f overwrites the note there"),
+            );
         } else if let Some(note) = tree.notes.get(&from).copied() {
             tree.notes.insert(to, note);
         } else {

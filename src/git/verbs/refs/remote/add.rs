@@ -8,6 +8,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::verbs::refs::operands;
+use crate::git::verbs::transfer::submodule::follow_with;
 use crate::git::verbs::{Route, Verb};
 
 pub const ADD: Verb = Verb {
@@ -48,7 +49,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
         if name.starts_with(b"-") {
             words.insert(1, "--".into());
         }
-        planner.follow_with(words);
+        follow_with(planner, words);
     }
     let (Some(branch), folder) = (args.value("master"), tracking_folder(name)) else { return Ok(()) };
     planner.repoint_ref(&cat!(folder, "HEAD"), Target::Symbolic(cat!(folder, branch).into()), b"remote add")

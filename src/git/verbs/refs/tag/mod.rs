@@ -9,6 +9,7 @@ use crate::base::{Error, Result, status};
 use crate::git::args::{Args, Grammar};
 use crate::git::planner::Planner;
 use crate::git::pretty::Columns;
+use crate::git::sequencer::stop_with;
 use crate::git::verbs::{Route, Verb};
 use crate::git::{Repo, color};
 
@@ -74,7 +75,7 @@ fn delete(planner: &mut Planner, args: &Args) -> Result {
     for name in args.operands() {
         let full = cat!("refs/tags/", name);
         let Some(id) = planner.repo.ref_id(&full)? else {
-            planner.stop(&failed!("tag '{name}' not found."));
+            stop_with(planner, &failed!("tag '{name}' not found."));
             continue;
         };
         planner.delete_ref(&full)?;

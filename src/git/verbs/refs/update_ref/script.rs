@@ -8,6 +8,7 @@ use crate::base::Result;
 use crate::git::args::Args;
 use crate::git::planner::{Mark, Planner};
 use crate::git::repo::Target;
+use crate::git::sequencer::stop_with;
 use crate::git::{Repo, quote};
 
 struct Reader<'a> {
@@ -172,7 +173,7 @@ pub fn run(planner: &mut Planner, args: &Args) -> Result {
     let outcome = script.read(planner, args, Reader { rest: &input, null: args.flag("z") });
     script.abort(planner);
     if let Err(error) = outcome {
-        planner.stop(&error);
+        stop_with(planner, &error);
     }
     Ok(())
 }

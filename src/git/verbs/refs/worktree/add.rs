@@ -5,7 +5,7 @@ use bstr::{BStr, BString, ByteSlice};
 use super::{absolute, make_room, record};
 use crate::base::{Bytes, Error, Result};
 use crate::git::args::{Args, Grammar};
-use crate::git::branch::{NewBranch, Track};
+use crate::git::branch::{NewBranch, Track, branch_meant, check_new_branch, create_branch, valid_branch_name};
 use crate::git::config::edit::Document;
 use crate::git::index::Index;
 use crate::git::objects::Kind;
@@ -93,25 +93,25 @@ fn settle(planner: &mut Planner, args: &Args, start: Start) -> Result<Target> {
             return Err(fatal!("--[no-]track can only be used if a new branch is created"));
         }
         Start::At(spec) => {
-            let (id, full) = (commit(&spec)?, cat!("refs/heads/", repo.branch_meant(&spec)?));
+            let (id, full) = (commit(&spec)?, cat!("refs/heads/", branch_meant(repo, &spec)?));
             if args.flag("detach") || repo.ref_id(&full)?.is_none() {
                 return Ok(Target::Id(id));
             }
             check_free(&full).map(|()| full)?
         }
         Start::Orphan(name) => {
-            let name = repo.valid_branch_name(&name)?;
-            repo.check_new_branch(&name, false, false).map(|_| cat!("refs/heads/", name))?
+            let name = valid_branch_name(repo, &name)?;
+            check_new_branch(repo, &name, false, false).map(|_| cat!("refs/heads/", name))?
         }
         Start::NewBranch { name, from } => {
-            let (full, force) = (cat!("refs/heads/", repo.branch_meant(&name)?), args.flag("B"));
+            let (full, force) = (cat!("refs/heads/", branch_meant(repo, &name)?), args.flag("B"));
             commit(&from)?;
             if force {
                 check_free(&full)?;
             }
             let (track, quiet) = (Track::from_args(repo, args)?, args.flag("quiet"));
             let branch = NewBranch { name: &name, start: &from, track, force, may_be_current: false, quiet };
-            planner.create_branch(&branch).map_err(|error| error.with_status(BRANCH_FAILED)).map(|_| full)?
+            create_branch(planner, &branch).map_err(|error| error.with_status(BRANCH_FAILED)).map(|_| full)?
         }
     };
     Ok(Target::Symbolic(branch.into()))

@@ -11,6 +11,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::index::{Entry, Flags, Index};
 use crate::git::objects::{Kind, Purpose};
 use crate::git::pathspec::Pathspec;
+use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
 use crate::git::worktree::{Found, FoundKind, Hashing, Ignores, Spellings};
@@ -39,7 +40,7 @@ fn pick(planner: &mut Planner, args: &Args) -> Result {
     ["dry-run", "pathspec-from-file", "intent-to-add", "chmod", "renormalize", "refresh"]
         .into_iter()
         .try_for_each(|rival| args.exclusive(&[rival, "patch"]))?;
-    let paths = planner.pathspec_words(args, &args.operands())?;
+    let paths = pathspec_words(planner, args, &args.operands())?;
     crate::git::patch::Picking::STAGE.run(planner, &paths)
 }
 
@@ -122,7 +123,7 @@ impl Options {
 
 fn plan(planner: &mut Planner, args: &Args) -> Result {
     let options = Options::read(&planner.repo, args)?;
-    let words = planner.pathspec_words(args, &args.operands())?;
+    let words = pathspec_words(planner, args, &args.operands())?;
     let repo = &planner.repo;
     repo.worktree()?;
     if words.is_empty() && !options.update && options.all != Some(true) {

@@ -10,6 +10,7 @@ use crate::git::date::{self, Clock};
 use crate::git::identity::{Role, Signature, tidy};
 use crate::git::mailmap::Mailmap;
 use crate::git::objects::Kind;
+use crate::git::pretty::commit_to_reuse;
 use crate::git::regex::{Dialect, Syntax};
 
 pub fn choose(repo: &Repo, options: &Options) -> Result<Signature> {
@@ -49,7 +50,7 @@ fn named(repo: &Repo, text: &BStr) -> Result<Signature> {
     let tips =
         tips.filter_map(|id| repo.objects.peel(id, Some(Kind::Commit)).transpose()).collect::<Result<Vec<_>>>()?;
     for id in repo.range(&tips, &[])? {
-        let author = mailmap.resolve(&repo.commit_to_reuse(id)?.author);
+        let author = mailmap.resolve(&commit_to_reuse(repo, id)?.author);
         if pattern.is_match(&author.person()) {
             return Ok(author);
         }

@@ -15,11 +15,14 @@ use self::content::Content;
 use self::options::Options;
 use crate::base::{Error, Result};
 use crate::git::args::{Args, Grammar};
+use crate::git::history::independent_commits;
 use crate::git::identity::Role;
-use crate::git::message::{Announce, Signing};
+use crate::git::message::{Announce, Signing, announce_commit, made_from, write_commit};
 use crate::git::objects::{Commit, Kind};
 use crate::git::pathspec::Pathspec;
+use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
+use crate::git::sequencer::reflog_action;
 use crate::git::status::{self, Concluding, Status};
 use crate::git::verbs::{Route, Verb};
 use crate::git::{ObjectId, Repo, checkout, notes, stash};
@@ -46,7 +49,7 @@ pub fn commit_with<T: AsRef<[u8]>>(planner: &mut Planner, words: &[T]) -> Result
 
 fn plan(planner: &mut Planner, args: &Args) -> Result {
     planner.repo.worktree()?;
-    let mut paths = planner.pathspec_words(args, &args.operands())?;
+    let mut paths = pathspec_words(planner, args, &args.operands())?;
     if args.flag("patch") {
         args.exclusive(&["include", "only", "all", "patch"])?;
         args.exclusive(&["dry-run", "patch"])?;
@@ -74,15 +77,15 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     let mut commit = Commit::new(tree, parents, author, committer, BString::default());
     commit.extra_headers = options.amended.as_ref().map(|old| old.extra_headers.clone()).unwrap_or_default();
     commit.message = message::compose(planner, &options, &content, &commit)?;
-    let action = planner.reflog_action(usual_action(&options, head.id.is_none()));
+    let action = reflog_action(planner, usual_action(&options, head.id.is_none()));
     let entry = cat!(action, ": ", commit.message.lines().next().unwrap_or_default());
-    let id = planner.write_commit(commit, Signing::from_args(args))?;
-    planner.made_from(sources(&planner.repo, &options)?);
+    let id = write_commit(planner, commit, Signing::from_args(args))?;
+    made_from(planner, sources(&planner.repo, &options)?);
     planner.update_ref(b"HEAD", id, &entry)?;
     planner.set_index(Arc::unwrap_or_clone(content.staged))?;
     crate::git::rerere::run(planner)?;
     if !args.flag("quiet") {
-        planner.announce_commit(id, Announce { root: head.id.is_none(), date: options.shows_date() })?;
+        announce_commit(planner, id, Announce { root: head.id.is_none(), date: options.shows_date() })?;
     }
     if let Some(old) = head.id.filter(|_| options.amended.is_some() && !args.flag("no-post-rewrite")) {
         notes::follow(planner, "amend", &[(old, id)])?;
@@ -136,7 +139,7 @@ fn parents(repo: &Repo, options: &Options) -> Result<Vec<ObjectId>> {
     if repo.git_file("MERGE_MODE")?.is_some_and(|mode| mode == b"no-ff") {
         return Ok(parents);
     }
-    repo.independent(&parents)
+    independent_commits(repo, &parents)
 }
 
 /// The commit that is amended, and the one whose pick had stopped.

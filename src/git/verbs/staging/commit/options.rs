@@ -7,6 +7,7 @@ use crate::git::Repo;
 use crate::git::args::Args;
 use crate::git::message::Cleanup;
 use crate::git::objects::{Commit, Kind};
+use crate::git::pretty::commit_to_reuse;
 use crate::git::status::{self, Committing, Concluding};
 
 /// Which changes are committed.
@@ -47,7 +48,7 @@ pub struct Options<'a> {
 pub fn lookup(repo: &Repo, name: &[u8]) -> Result<Commit> {
     let id =
         repo.resolve_as(name, Kind::Commit)?.ok_or_else(|| fatal!("could not lookup commit '{}'", name.as_bstr()))?;
-    repo.commit_to_reuse(id)
+    commit_to_reuse(repo, id)
 }
 
 /// Splits the value of `--fixup` into its `amend` or `reword`, if it has one, and the commit.
@@ -125,7 +126,7 @@ impl<'a> Options<'a> {
         let named = args.value("reuse-message").or(args.value("reedit-message"));
         let reused =
             named.or((amend && fixup.is_none()).then_some("HEAD".into())).map(|name| lookup(repo, name)).transpose()?;
-        let authored = picked.map(|id| repo.commit_to_reuse(id)).transpose()?.or(reused.clone());
+        let authored = picked.map(|id| commit_to_reuse(repo, id)).transpose()?.or(reused.clone());
         if args.flag("reset-author") && authored.is_none() {
             return Err(fatal!("--reset-author can be used only with -C, -c or --amend"));
         }

@@ -3,6 +3,7 @@
 use bstr::{BStr, BString, ByteSlice};
 
 use super::super::clone;
+use super::follow_with;
 use super::register::{absolute_url, edit_modules};
 use super::{place, update, walk, with_option};
 use crate::base::{Bytes, Error, Result};
@@ -181,6 +182,6 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
             checkout::force(planner, planner.repo.head_tree()?)?;
         }
     }
-    planner.follow_with(with_option(planner, "after", &addition.path));
+    follow_with(planner, with_option(planner, "after", &addition.path));
     Ok(())
 }

@@ -2,10 +2,11 @@
 
 use bstr::{BStr, BString, ByteSlice};
 
+use super::follow_with;
 use super::walk::{self, MAX_NESTING};
 use crate::base::{Bytes, Context, Result};
 use crate::git::args::{Args, Grammar};
-use crate::git::branch::{NewBranch, Track};
+use crate::git::branch::{NewBranch, Track, check_new_branch, create_branch, set_up_tracking, trackable};
 use crate::git::index::Entry;
 use crate::git::planner::Planner;
 use crate::git::submodule::Modules;
@@ -65,14 +66,14 @@ fn queue(planner: &mut Planner, args: &Args, number: usize, [name, start]: [&[u8
         let value = value.map(|value| cat!("=", value)).unwrap_or_default();
         words.push(cat!(if negated { "--no-" } else { "--" }, option, value).into());
     }
-    planner.follow_with(words.into_iter().chain(["--".into(), name.into(), start.into()]));
+    follow_with(planner, words.into_iter().chain(["--".into(), name.into(), start.into()]));
 }
 
 /// Comes once the branch is in the draft. It refuses the whole command if any submodule can't have it.
 pub fn branch_too(planner: &mut Planner, args: &Args, name: &[u8], start: &[u8]) -> Result {
     let jobs = jobs(&planner.repo, name)?;
     for job in &jobs {
-        let check = job.repo.check_new_branch(name, args.flag("force"), false);
+        let check = check_new_branch(&job.repo, name, args.flag("force"), false);
         check.context(|| format!("{}cannot create branch '{}'", job.label, name.as_bstr()))?;
     }
     if !jobs.is_empty() {
@@ -103,19 +104,15 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     if !quiet {
         put!(planner.out, "creating branch '", name, "'\n")?;
     }
-    planner.create_branch(&NewBranch {
-        name,
-        start: commit.as_bytes(),
-        track: Track::Never,
-        force,
-        may_be_current: false,
-        quiet,
-    })?;
+    create_branch(
+        planner,
+        &NewBranch { name, start: commit.as_bytes(), track: Track::Never, force, may_be_current: false, quiet },
+    )?;
     if !start.is_empty()
         && planner.repo.ref_id(start)?.is_some()
-        && let Some(upstream) = planner.repo.trackable(start, track)?
+        && let Some(upstream) = trackable(&planner.repo, start, track)?
     {
-        planner.track(name, &upstream, track, quiet)?;
+        set_up_tracking(planner, name, &upstream, track, quiet)?;
     }
     planner.out = bstr::concat(planner.out.lines_with_terminator().map(|line| cat!(job.label, line)));
     if number + 1 < jobs.len() {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use bstr::BString;
 
+use super::follow_with;
 use super::walk::{self, Search, Step, Submodule, Walk};
 use super::with_option;
 use crate::base::bytes::of_path;
@@ -122,6 +123,6 @@ fn fetch(planner: &mut Planner, args: &Args) -> Result {
     planner.repo.call.env.entry("GIT_REFLOG_ACTION".into()).or_insert("fetch".into());
     plan_within(planner, &words)?;
     planner.repo.call.env.remove("GIT_REFLOG_ACTION");
-    planner.follow_with(with_option(planner, "after", &visit.whole));
+    follow_with(planner, with_option(planner, "after", &visit.whole));
     Ok(())
 }

@@ -27,12 +27,10 @@ use crate::base::Bytes;
 use crate::git::plan::FollowUpCommand;
 use crate::git::planner::Planner;
 
-impl Planner {
-    /// Has the client send this command next, from the same folder.
-    pub fn follow_with(&mut self, words: impl IntoIterator<Item = impl Into<Bytes>>) {
-        let (folder, on_success) = (self.repo.call.cwd.clone(), words.into_iter().map(Into::into).collect());
-        self.sequel = Some(FollowUpCommand { script: Bytes::default(), folder, on_success, on_failure: Vec::new() });
-    }
+/// Has the client send this command next, from the same folder.
+pub fn follow_with(planner: &mut Planner, words: impl IntoIterator<Item = impl Into<Bytes>>) {
+    let (folder, on_success) = (planner.repo.call.cwd.clone(), words.into_iter().map(Into::into).collect());
+    planner.sequel = Some(FollowUpCommand { script: Bytes::default(), folder, on_success, on_failure: Vec::new() });
 }
 
 /// The command's words, with `option` in place of any earlier use of it. It goes first, after a verb of two words.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use bstr::{BStr, BString, ByteSlice};
 
+use super::follow_with;
 use crate::base::{Context, Result};
 use crate::git::args::Args;
 use crate::git::config::parse_bool;
@@ -54,7 +55,7 @@ fn active_links(repo: &Repo) -> Result<Vec<Entry>> {
 fn update_afterwards(planner: &mut Planner, options: &[&str], links: &[Entry]) {
     if !links.is_empty() && planner.status == 0 {
         let words = ["submodule", "update", "--recursive"].iter().chain(options).chain(&["--"]).map(|word| cat!(word));
-        planner.follow_with(words.chain(links.iter().map(|link| cat!(":(top,literal)", link.path))));
+        follow_with(planner, words.chain(links.iter().map(|link| cat!(":(top,literal)", link.path))));
     }
 }
 
@@ -119,7 +120,7 @@ pub fn after_fetch(planner: &mut Planner, args: &Args) -> Result {
         [("quiet", "--quiet"), ("prune", "--prune")].iter().filter(|(name, _)| args.flag(name)).map(|(_, word)| word),
     );
     if planner.status == 0 && !args.flag("dry-run") && has_submodules(&planner.repo)? {
-        planner.follow_with(words);
+        follow_with(planner, words);
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
 
+use super::follow_with;
 use super::walk::{self, Search, Step, Submodule, Walk, selected};
 use super::with_option;
 use crate::base::bytes::of_path;
@@ -119,7 +120,7 @@ fn set_url(planner: &mut Planner, args: &Args) -> Result {
     let key = key_by_path(&planner.repo, path, "url")?;
     edit_modules(planner, |modules| modules.set(key, url))?;
     let quiet = if args.flag("quiet") { "--quiet" } else { "--no-quiet" };
-    planner.follow_with([cat!("submodule"), cat!("sync"), cat!(quiet), cat!("--"), cat!(":(top,literal)", path)]);
+    follow_with(planner, [cat!("submodule"), cat!("sync"), cat!(quiet), cat!("--"), cat!(":(top,literal)", path)]);
     Ok(())
 }
 
@@ -191,12 +192,12 @@ fn sync(planner: &mut Planner, args: &Args) -> Result {
     walk::require_same(planner, &job.location)?;
     register(planner, &[job.setting])?;
     let Some((whole, shown)) = job.finishes else {
-        planner.follow_with(planner.repo.call.words.clone());
+        follow_with(planner, planner.repo.call.words.clone());
         return Ok(());
     };
     if !args.flag("quiet") {
         put!(planner.out, "Synchronizing submodule url for '", shown, "'\n")?;
     }
-    planner.follow_with(with_option(planner, "after", &whole));
+    follow_with(planner, with_option(planner, "after", &whole));
     Ok(())
 }

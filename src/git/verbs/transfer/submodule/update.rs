@@ -3,6 +3,7 @@
 use bstr::{BStr, BString, ByteSlice};
 
 use super::super::{clone, shallow};
+use super::follow_with;
 use super::register::{register, registrations};
 use super::walk::{self, Search, Step, Submodule, Walk};
 use super::{place, with_option};
@@ -12,6 +13,7 @@ use crate::git::index::Entry;
 use crate::git::planner::Planner;
 use crate::git::remote::{Service, display_url};
 use crate::git::repo::{Location, Target};
+use crate::git::sequencer::stop_with;
 use crate::git::submodule::Modules;
 use crate::git::verbs::{Route, Verb, plan_within};
 use crate::git::{Invocation, ObjectId, Repo, checkout};
@@ -162,7 +164,7 @@ fn update(planner: &mut Planner, args: &Args) -> Result {
         }
     }
     if planner.status == 0 {
-        planner.follow_with(next);
+        follow_with(planner, next);
     }
     Ok(())
 }
@@ -242,7 +244,8 @@ impl Update {
             }
         }?;
         if planner.status != 0 {
-            planner.stop(
+            stop_with(
+                planner,
                 &fatal!("Unable to bring '{commit}' into submodule path '{}'", self.shown).with_status(planner.status),
             );
         } else if !args.flag("quiet") {
