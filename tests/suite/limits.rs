@@ -156,7 +156,7 @@ fn a_command_is_planned_only_so_often() {
     let scratch = Scratch::new("allow-all");
     let line = r#"for n in $(seq 200); do printf 'commit refs/spare\ncommitter A <a@example.com> 1 +0000\ndata 0\n'; done |
             git fast-import --quiet && git rev-list refs/spare >../spare && touch ../trace || exit 2
-        strace -f -qq -o ../trace -P main -e trace=openat,openat2 -e inject=openat,openat2:signal=STOP \
+        strace -f -qq -o ../trace -P main -P refs/heads/main -e trace=openat,openat2 -e inject=openat,openat2:signal=STOP \
             ../bin/git commit -q --allow-empty -m Ours &
         exec 3<../trace 4<../spare
         branch=.git/refs/heads/main

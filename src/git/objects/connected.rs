@@ -21,7 +21,8 @@ impl Objects {
             Kind::Blob => Vec::new(),
             Kind::Tag => vec![gix_object::TagRefIter::from_bytes(&self.read(id)?.1, self.hash).target_id()?],
             Kind::Tree => {
-                let entries = self.tree(id)?.into_iter();
+                let tree = self.stored_tree(id)?;
+                let entries = tree.entries()?.into_iter();
                 entries.filter(|entry| entry.mode != Mode::Submodule).map(|entry| entry.id).collect()
             }
             Kind::Commit => {

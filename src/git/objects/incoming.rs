@@ -6,6 +6,7 @@ use gix_pack::data::decode::header::ResolvedBase;
 use gix_pack::{Bundle, cache};
 use serde::{Deserialize, Serialize};
 
+use super::recent::Recent;
 use super::{HashKind, Kind, PACK_CACHE_BYTES, locked};
 use crate::base::{Bytes, Context, Digest, Result};
 use crate::git::ObjectId;
@@ -34,6 +35,7 @@ impl Incoming {
 pub struct Pack {
     pub source: Incoming,
     bundle: Bundle,
+    recent: Recent,
     decoder: std::sync::Mutex<(gix_zlib::Inflate, cache::lru::MemoryCappedHashmap)>,
 }
 
@@ -41,7 +43,7 @@ impl Pack {
     pub fn open(source: &Incoming, hash: HashKind) -> Result<Self> {
         let bundle = Bundle::at(source.path.path(), hash).context(|| "cannot read the fetched pack")?;
         let decoder = (Default::default(), cache::lru::MemoryCappedHashmap::new(PACK_CACHE_BYTES)).into();
-        Ok(Self { source: source.clone(), bundle, decoder })
+        Ok(Self { source: source.clone(), bundle, recent: Recent::default(), decoder })
     }
 
     /// In the pack's own order, in which they are quickest to read.
@@ -66,7 +68,12 @@ impl Pack {
     }
 
     pub fn find_into(&self, id: ObjectId, data: &mut Vec<u8>) -> Result<Option<Kind>> {
+        if let Some(kind) = self.recent.find_into(id, data) {
+            return Ok(Some(kind));
+        }
         let (inflate, cache) = &mut *locked(&self.decoder);
-        Ok(self.bundle.find(&id, data, inflate, cache)?.map(|(found, _)| found.kind))
+        let Some((found, _)) = self.bundle.find(&id, data, inflate, cache)? else { return Ok(None) };
+        self.recent.note(id, found.kind, found.data);
+        Ok(Some(found.kind))
     }
 }

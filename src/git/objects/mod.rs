@@ -9,6 +9,7 @@ mod mode;
 mod plumbing;
 mod pointer;
 mod promised;
+mod recent;
 mod spool;
 pub mod tree;
 
@@ -27,6 +28,7 @@ pub use incoming::{Incoming, Pack};
 pub use mode::Mode;
 pub use pointer::Pointer;
 pub use promised::Promises;
+use recent::Recent;
 pub use spool::{Purpose, Spool};
 
 use super::ObjectId;
@@ -36,12 +38,6 @@ use crate::base::{Context, Error, Halt, Result};
 const PACK_CACHE_BYTES: usize = 64 << 20;
 /// A read in a partial clone gains a pack with each fetch, and gitoxide has to make room for them beforehand.
 const PARTIAL_PACK_SLOTS: usize = 8192;
-
-/// How many commits and trees are kept once they have been read, and how large each may be.
-const MAX_FIRST_READ: usize = 256;
-const MAX_FIRST_READ_BYTES: usize = 16 << 10;
-
-type Contents = gix_hashtable::HashMap<ObjectId, (Kind, Vec<u8>)>;
 
 /// An id that can be stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -76,8 +72,8 @@ pub struct Objects {
     pub halt: Halt,
     /// Only a partial clone has any.
     pub promises: Option<Arc<Promises>>,
-    /// The first commits and trees that came from the store. Each step of a short command reads the same few again.
-    first_read: Arc<Mutex<Contents>>,
+    /// Of what is in the store.
+    recent: Arc<Recent>,
     /// A repository that is yet to be made has none.
     store: Option<Mutex<gix_odb::Handle>>,
 }
@@ -91,7 +87,7 @@ impl Clone for Objects {
             replacements: self.replacements.clone(),
             halt: self.halt.clone(),
             promises: self.promises.clone(),
-            first_read: self.first_read.clone(),
+            recent: self.recent.clone(),
             store,
             ..*self
         }
@@ -134,7 +130,7 @@ impl Objects {
             replacements: Arc::default(),
             halt: Halt::default(),
             promises: promises.map(Arc::new),
-            first_read: Arc::default(),
+            recent: Arc::default(),
             store,
         })
     }
@@ -232,18 +228,14 @@ impl Objects {
     }
 
     fn find_stored(&self, id: ObjectId, data: &mut Vec<u8>) -> Result<Option<Kind>> {
-        if let Some((kind, known)) = locked(&self.first_read).get(&id) {
-            data.extend_from_slice(known);
-            return Ok(Some(*kind));
+        if let Some(kind) = self.recent.find_into(id, data) {
+            return Ok(Some(kind));
         }
         let found = self.store().map_or(Ok(None), |store| store.try_find(&id, data));
         let Some(found) = found.map_err(|why| corrupt(id, Error::from(why)))? else { return Ok(None) };
         let (kind, length) = (found.kind, found.data.len());
         data.truncate(length);
-        let mut first_read = locked(&self.first_read);
-        if kind != Kind::Blob && length <= MAX_FIRST_READ_BYTES && first_read.len() < MAX_FIRST_READ {
-            first_read.insert(id, (kind, data.clone()));
-        }
+        self.recent.note(id, kind, data);
         Ok(Some(kind))
     }
 

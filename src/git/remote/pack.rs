@@ -130,7 +130,7 @@ pub fn receive(objects: &Objects, pack: impl Read, folder: &Path) -> Result<Opti
 /// Sees that nothing in `ids` refers to an object that is neither here nor promised.
 pub fn check_connected(repo: &Repo, ids: impl IntoIterator<Item = ObjectId>) -> Result {
     let objects = &repo.objects;
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = gix_hashtable::HashSet::default();
     let mut absent = Vec::new();
     for id in ids {
         let needed = match objects.header(id)? {

@@ -11,7 +11,7 @@ fn at_each_look(scratch: &Scratch, name: &str, [prepare, ours, theirs, check]: [
     for n in 1.. {
         let line = format!(
             r#"n={n}; rm -f ../trace; {prepare} || exit 2
-            strace -f -qq -o ../trace -P {name} -e trace=openat,openat2 -e inject=openat,openat2:signal=STOP:when=$n ../bin/{ours} &
+            strace -f -qq -o ../trace -P {name} -P refs/heads/{name} -e trace=openat,openat2 -e inject=openat,openat2:signal=STOP:when=$n ../bin/{ours} &
             until grep -qs 'stopped by' ../trace; do kill -0 $! || exit 3; sleep 0.01; done
             {theirs}; theirs=$?
             while kill -CONT $(awk '/stopped by/ {{print $1}}' ../trace) && kill -0 $!; do sleep 0.01; done
