@@ -8,8 +8,6 @@ mod responses;
 mod shell_job;
 mod tools;
 mod verify_job;
-#[cfg(target_os = "linux")]
-mod warm;
 mod worker;
 mod ztac;
 

@@ -38,6 +38,8 @@ mod state;
 mod stop;
 mod undo;
 mod verify;
+#[cfg(target_os = "linux")]
+mod warm;
 
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -135,7 +137,7 @@ pub fn run(out: &mut dyn Write) -> Result<u8> {
         && command == crate::cell::warm::SUBCOMMAND
         && let Some(listener) = listener.to_str().and_then(|number| number.parse().ok())
     {
-        return super::warm::serve(listener);
+        return warm::serve(listener);
     }
     if std::env::args_os().skip(1).eq([crate::worker::SUBCOMMAND]) {
         return super::worker::run();
@@ -198,41 +200,6 @@ pub fn run(out: &mut dyn Write) -> Result<u8> {
         Command::Audit(args) => audit::run(&args, out),
         Command::Verify(args) => verify::run(&args, out),
         Command::Policy(command) => policy::run(command, out),
-    }
-}
-
-/// Those that an agent runs often, and that start no program.
-#[cfg(target_os = "linux")]
-#[derive(Parser)]
-enum WarmCommand {
-    Exec(exec::Args),
-    Check(check::Args),
-    Hook(hook::Args),
-}
-
-#[cfg(target_os = "linux")]
-pub(super) fn warm_commands() -> clap::Command {
-    let mut commands = WarmCommand::command();
-    commands.build();
-    commands
-}
-
-/// The real program deals with any other command, and with mistakes and help.
-#[cfg(target_os = "linux")]
-pub(super) fn run_warm(
-    commands: &mut clap::Command,
-    words: &[std::ffi::OsString],
-    out: &mut dyn Write,
-) -> Result<crate::cell::warm::Outcome> {
-    use clap::FromArgMatches;
-
-    use crate::cell::warm::Outcome;
-
-    match commands.try_get_matches_from_mut(words).and_then(|matches| WarmCommand::from_arg_matches(&matches)) {
-        Ok(WarmCommand::Exec(args)) => exec::run(args).map(Outcome::Done),
-        Ok(WarmCommand::Check(args)) => check::run(&args, out).map(Outcome::Done),
-        Ok(WarmCommand::Hook(args)) => hook::run(&args, out).map(Outcome::Done),
-        Err(_) => Ok(Outcome::NotBegun),
     }
 }
 
