@@ -84,7 +84,8 @@ impl Built {
     fn by(site: SandboxBuilder, thread: OneThread, description: &Description) -> Result<Self> {
         let warm = Dormant::listen(description)?;
         let enclosure = site.build(description)?;
-        let standby = if description.extras.single_use.is_some() { enclosure.stand_by(&thread)? } else { None };
+        let standby =
+            if description.extras.single_use.is_some() { enclosure.stand_by(&thread, description)? } else { None };
         Ok(Self { enclosure, thread, warm, standby })
     }
 }

@@ -185,9 +185,10 @@ impl Sandbox {
     }
 
     /// For a sandbox whose command is not known yet. `None` under gVisor.
-    pub fn stand_by(&self, thread: &OneThread) -> Result<Option<Standby>> {
+    pub fn stand_by(&self, thread: &OneThread, description: &Description) -> Result<Option<Standby>> {
         let Walls::Native { rules, programs, filter } = &self.walls else { return Ok(None) };
-        Standby::fork(thread, &Vec::from_iter(std::iter::once(rules).chain(programs)), filter).map(Some)
+        let layers = Vec::from_iter(std::iter::once(rules).chain(programs));
+        Standby::fork(thread, &layers, filter, &description.assignment(false)).map(Some)
     }
 
     /// Where the supervisor finds the cell's root.

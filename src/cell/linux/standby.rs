@@ -25,12 +25,20 @@ pub struct Standby {
 
 impl Standby {
     /// It takes on `layers` last, so a rule that is added to them meanwhile counts.
-    pub(super) fn fork(thread: &OneThread, layers: &[&Rules], filter: &seccomp::Filter) -> Result<Self> {
+    pub(super) fn fork(
+        thread: &OneThread,
+        layers: &[&Rules],
+        filter: &seccomp::Filter,
+        sample: &Assignment,
+    ) -> Result<Self> {
         let (line, mut other_end) = UnixStream::pair()?;
         if let Some(process) = thread.fork()? {
+            rehearse(sample);
             return Ok(Self { process, line });
         }
         drop(line);
+        // An empty name starts nothing.
+        let _ = rehearse(sample).map(|assignment| command_for(&assignment, &Bytes::default()).exec());
         let Err(why) = become_command(&other_end, layers, filter);
         let _ = other_end.write_all(&why.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error()).to_ne_bytes());
         std::process::exit(1)
@@ -57,6 +65,18 @@ impl Standby {
     }
 }
 
+/// Takes the page faults of sending and receiving an assignment now, while nobody waits.
+fn rehearse(sample: &Assignment) -> Option<Assignment> {
+    wire::receive(wire::frame(sample).ok()?.as_slice()).ok()
+}
+
+fn command_for(assignment: &Assignment, program: &Bytes) -> Command {
+    let mut command = Command::new(program.path());
+    command.envs(assignment.env.iter().map(|(name, value)| (name.path(), value.path())));
+    command.env("PWD", assignment.cwd.path());
+    command
+}
+
 fn become_command(
     line: &UnixStream,
     layers: &[&Rules],
@@ -70,10 +90,8 @@ fn become_command(
     let [input, output, errors, folder] = handover::receive_all(line)?;
     let file = assignment.hands_file.then(|| handover::receive(line)).transpose()?;
     let (program, arguments) = assignment.command.split_first().ok_or(Errno::INVAL)?;
-    let mut command = Command::new(program.path());
+    let mut command = command_for(&assignment, program);
     command.args(arguments.iter().map(Bytes::path)).stdin(input).stdout(output).stderr(errors);
-    command.envs(assignment.env.iter().map(|(name, value)| (name.path(), value.path())));
-    command.env("PWD", assignment.cwd.path());
     if let Some(file) = &file {
         fcntl_setfd(file, FdFlags::empty())?;
         command.arg(file.as_raw_fd().to_string());

@@ -196,7 +196,7 @@ impl Sandbox {
     /// Each command's profile names its own streams.
     pub fn admit_streams(&mut self) {}
 
-    pub fn stand_by(&self, _: &OneThread) -> Result<Option<Standby>> {
+    pub fn stand_by(&self, _: &OneThread, _: &Description) -> Result<Option<Standby>> {
         Ok(None)
     }
 

@@ -41,6 +41,8 @@ pub fn serve(listener: i32, mut run: impl FnMut(&[OsString]) -> Outcome) -> Resu
         let Some(line) = next_caller(&listener, life)? else { break };
         // A caller whose command is not taken runs it by itself.
         serve_one(&line, thread, &nothing, &mut run)?;
+        // The caller may have been woken on this core, and should exit before the checks.
+        std::thread::yield_now();
         process::chdir("/")?;
     }
     Ok(())

@@ -9,7 +9,8 @@ fn a_server_that_misbehaves_fails_its_own_call_and_starts_again() {
         ("call other count", "1"),
         ("call toy misbehave how=ask", "-32601"),
         ("call toy misbehave how=crash", "FAILED it ended before it had answered (exit status 1) out of cheese"),
-        ("call toy misbehave how=garble", "FAILED no JSON-RPC message not JSON"),
+        // It may exit by itself before it is ended, and its status is then told too.
+        ("call toy misbehave how=garble", "FAILED no JSON-RPC message … not JSON"),
         ("call toy misbehave how=stray", "FAILED something that it was not asked"),
         ("call toy misbehave how=shapeless", "FAILED is not a tool's result"),
         ("call toy misbehave how=endless", "FAILED a message of more than 16 MiB"),

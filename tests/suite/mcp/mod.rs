@@ -67,7 +67,7 @@ fn expect(run: &Run, wanted: &[&str]) {
     assert_eq!(said.lines().count(), wanted.len(), "{run}");
     for (line, wanted) in said.lines().zip(wanted) {
         let fits = match wanted.strip_prefix("FAILED ") {
-            Some(reason) => line.starts_with("FAILED ") && line.contains(reason),
+            Some(reason) => line.starts_with("FAILED ") && reason.split(" … ").all(|part| line.contains(part)),
             None => line == *wanted,
         };
         assert!(fits, "wanted {wanted:?}, got {line:?}\n{run}");
