@@ -46,11 +46,19 @@ fn allow_lenders(rights: &mut Rights, objects: &Path) -> Result {
         for line in list.lines().filter(|line| !line.is_empty() && !line.starts_with(b"#")) {
             let Ok(lender) = borrower.join(as_path(line)).canonicalize() else { continue };
             if seen.insert(lender.clone()) {
-                rights.allow(&lender);
-                rights.allow(&lender.with_file_name("lfs").join("objects"));
+                allow_objects(rights, &lender);
+                allow_objects(rights, &lender.with_file_name("lfs").join("objects"));
                 pending.push(lender);
             }
         }
     }
     Ok(())
+}
+
+/// A cell's objects lie in the state folder, but a list of alternates must lead to nothing else there.
+fn allow_objects(rights: &mut Rights, folder: &Path) {
+    match folder.canonicalize() {
+        Ok(real) if real.ends_with("objects") => rights.allow(&real),
+        _ => rights.allow_unless_secret(folder),
+    }
 }

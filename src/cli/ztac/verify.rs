@@ -15,6 +15,7 @@ use crate::cli::verify_job::{Accept, Commits, Given, Said, VerifyJob};
 use crate::git::remote::push::PROOF_REFS;
 use crate::git::remote::{Access, IpFamily, RemoteRef, Service, Wanted, display_url};
 use crate::git::{Invocation, Repo};
+use crate::policy::Policy;
 use crate::sys::Home;
 use crate::tools::operators_rights;
 use crate::tools::remotes::lend;
@@ -163,8 +164,13 @@ impl Args {
             json: self.json,
         };
         let Some(url) = url else {
-            // A server may have no state folder, and needs no policy.
-            let mut rights = Rights::for_operator(Home::locate().map(|home| home.path().to_owned()));
+            // A server may have neither a state folder nor a policy.
+            let mut rights = match Home::locate() {
+                Ok(home) => {
+                    operators_rights::new(&home, &operator_policy(&home, None).or_else(|_| Policy::unrestricted())?)
+                }
+                Err(_) => Rights::for_operator([]),
+            };
             if let Commits::Pushed { quarantine: Some(folder), .. } = &job.commits {
                 rights.allow(folder.path());
             }

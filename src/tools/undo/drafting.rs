@@ -9,9 +9,11 @@ use crate::base::bytes::as_path;
 use crate::base::{Bytes, Halt, Result};
 use crate::broker::RepoStore;
 use crate::git::assess::untrusted::prescribed::{self, Prescription, is_reflog};
+use crate::git::assess::untrusted::unsound;
 use crate::git::jobs::{self, Job, UndoJob};
 use crate::git::plan::{Changes, FileChange, IndexChange, Plan, Planned, RefChange};
 use crate::git::repo::{Area, Content};
+use crate::git::worktree::Hashing;
 use crate::git::{Invocation, Mode, Repo};
 use crate::policy::Policy;
 use crate::tools::repository::kept::Kept;
@@ -76,11 +78,36 @@ fn allow_other_folders(rights: &mut Rights, done: &Changes) {
     }
 }
 
+/// Whether anything that an undo would put back is as `done` left it.
+fn still_stands(repo: &Repo, done: &Plan) -> Result<bool> {
+    let Changes { refs, index, files, push, .. } = &done.changes;
+    let tracking = push.as_ref().map(|push| push.tracking_refs()).unwrap_or_default();
+    for change in refs.iter().filter(|change| change.name.starts_with(b"refs/") && !tracking.contains(&change.name)) {
+        if repo.read_ref(&change.name)? == change.new {
+            return Ok(true);
+        }
+    }
+    for change in index.iter().filter(|_| done.location.private_index.is_none()) {
+        if repo.index()?.stages(&change.path) == change.new {
+            return Ok(true);
+        }
+    }
+    let is_saved =
+        |file: &&FileChange| file.old.is_some_and(|old| old.mode.is_blob()) && !Content::same(file.old, file.new);
+    for file in files.iter().filter(is_saved).filter(|file| !is_reflog(file)) {
+        if Content::same(repo.on_disk(&file.area, &file.path, Hashing::Only)?, file.new) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// `done` is the plan of `kept`, with the paths that its repository has now.
 pub fn plan(store: &RepoStore, policy: &Policy, call: &Invocation, kept: &Kept, done: &Plan) -> Result<Planned> {
     let saved = kept.folder.join(SAVED);
     let mut rights = operators_rights::new(&store.home, policy);
-    operators_rights::allow_repository(&mut rights, &done.open(call, &Arc::default(), None)?)?;
+    let repo = done.open(call, &Arc::default(), None)?;
+    operators_rights::allow_repository(&mut rights, &repo)?;
     allow_other_folders(&mut rights, &done.changes);
     rights.allow(&saved);
     let job = Job::Undo(Box::new(UndoJob {
@@ -92,5 +119,9 @@ pub fn plan(store: &RepoStore, policy: &Policy, call: &Invocation, kept: &Kept, 
     }));
     let talk = |line: &mut _| jobs::draft(line, &job, &store.folder);
     let ((), draft) = Workers::new()?.run_once(rights, &incoming::folder(store)?, &Halt::default(), talk)?;
+    // The undo data goes if there is nothing left to undo, and it may be the only copy of some work.
+    if matches!(&draft.0, Planned::Nothing(reply) if reply.status == 0) && still_stands(&repo, done)? {
+        return Err(unsound("it finds nothing left of a change that still stands"));
+    }
     prescribed::assess(call, &done.location, draft, &Reversal::of(&done.changes))
 }

@@ -56,6 +56,8 @@ fn assert_puts_back_only_what_was(rig: &Rig, line: &str) {
 fn an_undo_and_a_rollback_write_only_what_was_there_before() {
     let rig = Rig::new("allow-all", false);
     rig.inside("echo two >a.txt && git commit -qam Two && git reset -q --hard HEAD~").success();
+    let nothing = r#"said["done"][1] = [{"nothing": {"stdout": "", "stderr": "", "status": 0}}]"#;
+    assert!(with_liar(&rig, "ztac undo", nothing).text().contains("still stands"));
     assert_puts_back_only_what_was(&rig, "ztac undo");
     assert_eq!(rig.git("log --format=%s") + &rig.git("status -s"), "Two\nStart");
     rig.cell("--name two", "echo three >a.txt && git commit -qam Three").success();
@@ -90,8 +92,9 @@ fn the_operators_worker_reads_no_key_and_writes_no_repository() {
     let rig = Rig::new("allow-all", false);
     rig.inside("echo two >a.txt && git commit -qam Two").success();
     rig.cell("--isolated --name two", "git commit -q --allow-empty -m Three").success();
-    // A setting that names a key gives no right to it.
+    // A setting or a list of alternates that names a key gives no right to it.
     rig.outside("mkdir ~/.ssh; echo k >~/.ssh/id; echo t >~/token; /usr/bin/git config a.keyFile ~/.ssh/id").success();
+    rig.outside("echo $ROOT/state/keys >.git/objects/info/alternates").success();
     let probes = r#"found = {"worktree": {"read": "$ROOT/repo/a.txt"}, "audit": {"read": "$ROOT/state/keys/audit"},
         "ssh": {"read": "$ROOT/home/.ssh/id"}, "other": {"read": "$ROOT/home/token"}, "tcp": {"listen": 0},
         "hook": {"write": "$ROOT/repo/.git/hooks/x"}, "program": {"start": "/usr/bin/true"}}
