@@ -1,5 +1,5 @@
 #!/usr/bin/env -S python3 -B
-"""Measures the view of a large push, the size of a pack and the undo of a pull, and prints the table of docs/performance.md."""
+"""Measures the view of a large push, the size of a pack and the undo of a pull, for docs/performance.md."""
 
 import argparse
 import os
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from growth import CONFIG, history
@@ -54,12 +55,14 @@ def view(scratch: Scratch, commits: int) -> str:
     start = time.monotonic()
     words = ["ztac", "show", request]
     with subprocess.Popen(words, cwd=scratch.root / "repo", env=scratch.environment, stdout=subprocess.PIPE) as show:
-        lines = show.stdout or []
+        lines: Iterable[bytes] = show.stdout or []
         first = [time.monotonic() - start for number, _ in enumerate(lines) if number == SCREEN_LINES]
         _, status, usage = os.wait4(show.pid, 0)
     if status != 0 or not first:
         raise RuntimeError("`ztac show` failed")
-    result = f"{first[0]:.2f} s to the first screen, {time.monotonic() - start:.1f} s in all, {usage.ru_maxrss >> 10} MiB"
+    result = (
+        f"{first[0]:.2f} s to the first screen, {time.monotonic() - start:.1f} s in all, {usage.ru_maxrss >> 10} MiB"
+    )
     return f"| `ztac show` of a first push of {commits:,} commits | {result} | 1 s to the first screen, 200 MiB |"
 
 
