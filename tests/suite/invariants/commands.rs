@@ -71,9 +71,10 @@ fn every_verb_has_random_commands() {
     let commands = Commands::load();
     let mut verbs: BTreeSet<String> = commands.options.keys().map(ToString::to_string).collect();
     // The verbs that Git doesn't have are on no page.
-    let own = regex::Regex::new(r#"name: "(ztac-[a-z-]+)""#).unwrap();
-    for file in glob::glob(&format!("{}/**/*.rs", project("src/git/verbs/cells").display())).unwrap() {
-        let source = std::fs::read_to_string(file.unwrap()).unwrap();
+    let own = regex::Regex::new(r#"(?:name:|&str =) "(ztac-[a-z-]+)""#).unwrap();
+    let files = glob::glob(&format!("{}/**/*.rs", project("src/git/verbs/cells").display())).unwrap();
+    for file in files.map(Result::unwrap).chain([project("src/git/operation.rs")]) {
+        let source = std::fs::read_to_string(file).unwrap();
         verbs.extend(own.captures_iter(&source).map(|found| found[1].to_owned()));
     }
     let played: BTreeSet<String> = commands.lines.iter().map(|(verb, _)| verb.to_string()).collect();
