@@ -61,7 +61,8 @@ def faults_of_manual(program: Program, reached: dict[Node, Node | None], total: 
 
 
 def part_of(module: str) -> str:
-    places = ((path, part) for part, paths in BOUNDARY["parts"].items() for path in paths)
+    parts: dict[str, list[str]] = BOUNDARY["parts"]
+    places = ((path, part) for part, paths in parts.items() for path in paths)
     return max((len(path), part) for path, part in places if Path(module).is_relative_to(path))[1]
 
 

@@ -22,7 +22,7 @@ class Program:
         self.nodes_of: dict[str, set[Node]] = defaultdict(set)
         for node, symbol in self.graph.functions.items():
             path, line = places.get(symbol, (None, 0))
-            if module := by_path.get(path):
+            if path and (module := by_path.get(path)):
                 self.module_of[node] = module
                 if function := module.function_at(line):
                     self.function_of[node] = function

@@ -13,7 +13,9 @@ mod start;
 pub use call::call;
 #[cfg(target_os = "linux")]
 pub use pool::serve;
-pub use protocol::{FOLLOW_UP, Outcome, Program};
+pub use protocol::FOLLOW_UP;
+#[cfg(target_os = "linux")]
+pub use protocol::{Outcome, Program};
 pub(super) use start::{Dormant, furnish, has_room};
 
 /// The hidden command of `ztac` that keeps the copies ready.
