@@ -8,11 +8,10 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-import tomllib
 
 from world import CELLS, FIXTURES, SANDBOXES, Scenario, World
 
