@@ -10,6 +10,7 @@ use crate::base::Bytes;
 use crate::model::Fence;
 use crate::policy::{Policy, REPOSITORY_FILE};
 use crate::sys::confine::AllowedPaths;
+use crate::sys::durable;
 
 /// Where time zones are read from.
 pub const ZONES: [&str; 4] = ["/etc/localtime", "/usr/share/zoneinfo", "/usr/share/lib/zoneinfo", "/etc/zoneinfo"];
@@ -19,6 +20,7 @@ pub(super) fn allowed_paths(store: &RepoStore, fence: &Fence, policy: &Policy) -
     let Fence { location, origin, git_folders, roots, .. } = fence;
     let mut read: Vec<PathBuf> = git_folders.iter().map(|folder| folder.path().into()).collect();
     read.extend(ZONES.map(PathBuf::from));
+    read.push(durable::MEMORY_COUNTS.into());
     read.extend(policy.files.iter().cloned());
     read.extend(Keyring::of(&store.home).paths());
     // For the signatures of grants.

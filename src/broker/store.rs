@@ -181,7 +181,7 @@ impl RepoStore {
 
 impl Drop for LockedStore {
     fn drop(&mut self) {
-        sys::doomed::let_go();
+        sys::freeing::catch_up();
     }
 }
 

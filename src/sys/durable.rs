@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-use super::{Folder, doomed, fault, parallel};
+use super::{Folder, fault, freeing, parallel, send_off};
 use crate::base::{Context, Digest, Error, Result};
 
 /// The way out of damage to the state folder.
@@ -58,8 +58,31 @@ pub fn write_back(file: impl AsFd) -> io::Result<()> {
 /// As [`write_back`] for each, all at once, since a drive takes little longer over several than over one.
 pub fn write_back_all(files: &[File]) -> io::Result<()> {
     const THREADS: usize = 12;
+    // Once their content is on its way, a few are synced in turn sooner than threads start.
+    const IN_TURN: usize = 8;
+    files.iter().for_each(send_off);
     let each = |files: &[File]| files.iter().map(write_back).collect();
-    parallel::waiting_on(THREADS, files, 1, each).map(drop)
+    parallel::waiting_on(THREADS, files, IN_TURN, each).map(drop)
+}
+
+/// Where Linux says how much has yet to be written to the drives.
+pub const MEMORY_COUNTS: &str = "/proc/meminfo";
+
+/// Whether to sync the whole file system of `folder`, in place of `count` files in it. That is far quicker, but also
+/// waits for all that other programs have written.
+pub fn is_worth_syncing_whole(folder: &Folder, count: usize) -> bool {
+    const NEVER_UP_TO: usize = 16;
+    const ALWAYS_ABOVE: usize = 256;
+    const LITTLE_KIB: u64 = 8 << 10;
+    let unwritten_kib = || -> Option<u64> {
+        let counts = fs::read_to_string(MEMORY_COUNTS).ok()?;
+        let kib = |name| counts.split_once(name)?.1.split_whitespace().next()?.parse::<u64>().ok();
+        Some(kib("\nDirty:")? + kib("\nWriteback:")?)
+    };
+    // A FUSE file system's program is told of a file's sync, but not of this one.
+    count > NEVER_UP_TO
+        && folder.is_local()
+        && (count > ALWAYS_ABOVE || unwritten_kib().is_some_and(|kib| kib <= LITTLE_KIB))
 }
 
 /// Has the drive store what it has been handed before anything later, and doesn't wait for that.
@@ -85,9 +108,8 @@ pub fn sync_folder(path: &Path) -> io::Result<()> {
 /// Makes new files and folders durable, with their names. They are all on one file system.
 pub fn sync_all_of(paths: &[PathBuf]) -> io::Result<()> {
     let Some(first) = paths.first() else { return Ok(()) };
-    // For many files, one sync of the file system beats a sync of each.
     #[cfg(target_os = "linux")]
-    if paths.len() > 256 {
+    if is_worth_syncing_whole(&Folder::open(parent(first))?, paths.len()) {
         return Ok(rustix::fs::syncfs(File::open(first)?)?);
     }
     let folders: BTreeSet<&Path> = paths.iter().map(|path| parent(path)).collect();
@@ -108,6 +130,7 @@ impl Staged {
         fault::step()?;
         let mut file = NamedTempFile::new_in(parent(path))?;
         file.write_all(bytes)?;
+        send_off(file.as_file());
         Ok(Self { file, path: path.into() })
     }
 
@@ -118,21 +141,21 @@ impl Staged {
 
     /// For one that is synced, under a store's lock. Until its folder is synced too, a crash may bring the old content back.
     pub fn put_in_place(self) -> io::Result<()> {
-        let name = self.path.file_name().unwrap_or_default();
-        doomed::hold(&Folder::open(parent(&self.path))?, name.as_encoded_bytes());
+        put_off_freeing(&self.path);
         Ok(self.file.persist(&self.path).map(drop)?)
     }
 }
 
-/// As [`write`], for a file that each change to a repository replaces.
+/// As [`write`], for a file that each change to a repository replaces. The old one is freed once the lock is let go.
 pub fn write_under_lock(path: &Path, bytes: &[u8]) -> Result {
-    let write = || {
-        let staged = Staged::new(path, bytes)?;
-        staged.sync()?;
-        staged.put_in_place()?;
-        sync_folder(parent(path))
-    };
-    write().context(|| format!("cannot write '{}'", path.display()))
+    put_off_freeing(path);
+    write(path, bytes)
+}
+
+fn put_off_freeing(path: &Path) {
+    if let Ok(folder) = Folder::open(parent(path)) {
+        freeing::put_off(&folder, path.file_name().unwrap_or_default().as_encoded_bytes());
+    }
 }
 
 /// Makes a folder and its first file, with one wait for the drive. A crash before it returns can leave the file torn.

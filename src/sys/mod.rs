@@ -2,13 +2,13 @@
 
 pub mod confine;
 mod cursor;
-pub mod doomed;
 pub mod durable;
 mod eager;
 mod errors;
 pub mod fault;
 mod folder;
 mod folder_id;
+pub mod freeing;
 pub mod handover;
 mod home;
 #[cfg(target_os = "linux")]
@@ -25,7 +25,7 @@ pub mod signals;
 mod writable;
 
 pub use cursor::Cursor;
-pub use eager::Eager;
+pub use eager::{Eager, send_off};
 pub use errors::is_absent;
 pub use folder::{FileKind, Folder, Meta, split_path};
 pub use folder_id::FolderId;

@@ -73,6 +73,17 @@ impl WritableFolder {
         Ok(self.write_at(path, |dir, name| dir.open_with(name, &options))?.into_std())
     }
 
+    /// As [`Self::create`], in place of any file or link that has the name.
+    pub fn create_anew(&self, path: &[u8], permissions: u32) -> io::Result<File> {
+        match self.create(path, permissions) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                self.remove(path)?;
+                self.create(path, permissions)
+            }
+            created => created,
+        }
+    }
+
     pub fn append(&self, path: &[u8]) -> io::Result<File> {
         let mut options = OpenOptions::new();
         options.append(true).create(true).follow(FollowSymlinks::No).nonblock(true);

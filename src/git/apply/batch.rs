@@ -10,11 +10,7 @@ use bstr::{BString, ByteSlice};
 use crate::base::{Context, Result};
 use crate::git::repo::Sharing;
 use crate::git::{Mode, Repo};
-use crate::sys::{Eager, Meta, WritableFolder, doomed, durable, fault, split_path};
-
-/// With more files than this, the whole file system is synced in their place. That is quicker, unless a build has left
-/// much to write. Only Linux can do it.
-const SYNC_EACH_UP_TO: usize = 256;
+use crate::sys::{Eager, Meta, WritableFolder, durable, fault, freeing, split_path};
 
 /// The name that `path` has until it is whole. Git passes over it, and a rollback can find it.
 pub fn temporary(path: &[u8]) -> BString {
@@ -39,7 +35,10 @@ pub struct Batch {
     sharing: Option<Sharing>,
     /// What a new file gets, less the umask.
     usual_permissions: u32,
+    /// Otherwise the whole file system is synced.
     sync_each: bool,
+    /// The folder that was worked in last, by its path.
+    last_folder: Option<(BString, WritableFolder)>,
     /// The files and folders whose turn to be synced is yet to come.
     unsynced: Vec<File>,
     staged: Vec<BString>,
@@ -51,10 +50,11 @@ impl Batch {
     /// `size` is about how many files it will write.
     pub fn new(root: WritableFolder, size: usize) -> Self {
         Self {
+            sync_each: !durable::is_worth_syncing_whole(&root, size),
             root,
             sharing: None,
             usual_permissions: 0o666,
-            sync_each: size <= SYNC_EACH_UP_TO || !cfg!(target_os = "linux"),
+            last_folder: None,
             unsynced: Vec::new(),
             staged: Vec::new(),
             changed: BTreeSet::new(),
@@ -88,28 +88,42 @@ impl Batch {
         unless_another_users(file.set_permissions(Permissions::from_mode(permissions)))
     }
 
-    pub fn make_folder(&mut self, path: &[u8]) -> Result {
-        if self.root.folder(path)?.is_none() {
-            self.root.make_folders(path).context(|| format!("cannot make the folder '{}'", path.as_bstr()))?;
-            self.changed.extend(path.find_iter("/").chain([0]).map(|end| path[..end].into()));
+    /// `None` if there is no such folder.
+    fn folder(&mut self, path: &[u8]) -> io::Result<Option<WritableFolder>> {
+        if self.last_folder.as_ref().is_none_or(|(last, _)| last != path) {
+            self.last_folder = self.root.folder(path)?.map(|folder| (path.into(), folder));
         }
+        Ok(self.last_folder.as_ref().map(|(_, folder)| folder.clone()))
+    }
+
+    pub fn make_folder(&mut self, path: &[u8]) -> Result<WritableFolder> {
+        let folder = match self.folder(path)? {
+            Some(folder) => folder,
+            None => {
+                self.changed.extend(path.find_iter("/").chain([0]).map(|end| path[..end].into()));
+                self.root.make_folders(path).context(|| format!("cannot make the folder '{}'", path.as_bstr()))?
+            }
+        };
         // Taking a lock may have made some of them.
         if self.sharing.is_some() && !path.is_empty() {
             path.find_iter("/").chain([path.len()]).try_for_each(|end| self.share_folder(&path[..end]))?;
         }
-        Ok(())
+        Ok(folder)
     }
 
     pub fn remove(&mut self, path: &[u8], is_folder: bool) -> Result {
         fault::step()?;
+        let (above, name) = split_path(path);
+        let failure = || format!("cannot remove '{}'", path.as_bstr());
         if is_folder {
+            self.last_folder = None;
             // One that has gained a file since stays, with that file.
             self.root.remove_empty(path);
-        } else {
-            doomed::hold(&self.root, path);
-            self.root.remove(path).context(|| format!("cannot remove '{}'", path.as_bstr()))?;
+        } else if let Some(folder) = self.folder(above).context(failure)? {
+            freeing::put_off(&folder, name);
+            folder.remove(name).context(failure)?;
         }
-        self.changed.insert(split_path(path).0.into());
+        self.changed.insert(above.into());
         Ok(())
     }
 
@@ -121,19 +135,17 @@ impl Batch {
         permissions: Option<u32>,
         fill: impl FnOnce(&mut dyn Write) -> Result,
     ) -> Result {
-        self.make_folder(split_path(path).0)?;
-        let name = temporary(path);
+        let (above, name) = split_path(path);
+        let (folder, name) = (self.make_folder(above)?, temporary(name));
         let write = || -> Result<Option<File>> {
-            self.root.remove(&name)?;
             if mode == Mode::Link {
                 let mut target = Vec::new();
                 fill(&mut target)?;
-                return Ok(self.root.symlink(&name, &target).map(|()| None)?);
+                folder.remove(&name)?;
+                return Ok(folder.symlink(&name, &target).map(|()| None)?);
             }
-            let file = self.root.create(
-                &name,
-                permissions.unwrap_or(if mode == Mode::Executable { 0o777 } else { self.usual_permissions }),
-            )?;
+            let usual = if mode == Mode::Executable { 0o777 } else { self.usual_permissions };
+            let file = folder.create_anew(&name, permissions.unwrap_or(usual))?;
             let mut out = BufWriter::new(Eager::new(&file));
             fill(&mut out)?;
             fault::step()?;
@@ -192,6 +204,14 @@ impl Batch {
         self.sync_soon(file)
     }
 
+    fn put_in_place(&mut self, path: &[u8]) -> io::Result<()> {
+        let (above, name) = split_path(path);
+        let folder = self.folder(above)?.ok_or(io::ErrorKind::NotFound)?;
+        freeing::put_off(&folder, name);
+        self.changed.insert(above.into());
+        folder.rename(&temporary(name), name)
+    }
+
     /// Renames the staged files into place, in the order that they were staged.
     pub fn commit(mut self) -> Result {
         self.sync()?;
@@ -199,10 +219,8 @@ impl Batch {
             self.root.sync_file_system()?;
         }
         durable::order_writes(&self.root)?;
-        for path in &self.staged {
-            doomed::hold(&self.root, path);
-            self.root.rename(&temporary(path), split_path(path).1).context(|| format!("cannot write '{path}'"))?;
-            self.changed.insert(split_path(path).0.into());
+        for path in self.staged.clone() {
+            self.put_in_place(&path).context(|| format!("cannot write '{path}'"))?;
         }
         self.staged.clear();
         if !self.sync_each {

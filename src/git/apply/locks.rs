@@ -3,7 +3,7 @@
 //! Each lock is a symbolic link whose text names its owner. A link is made in one step with its text, so after a crash
 //! ours can be told from one that real Git holds. While they are all there, real Git has changed nothing that they cover.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -17,7 +17,7 @@ use crate::base::bytes::of_path;
 use crate::base::{Bytes, Context, Digest, Result};
 use crate::git::plan::Plan;
 use crate::git::repo::{Area, Location};
-use crate::sys::{self, FileKind, WritableFolder, split_path};
+use crate::sys::{self, Folder, WritableFolder, split_path};
 
 /// How long another process may keep us waiting.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -110,32 +110,43 @@ impl Locks {
         Ok(Self { mark, files, new_folders: new_folders(plan)? })
     }
 
-    fn is_ours(&self, root: &WritableFolder, path: &[u8]) -> io::Result<bool> {
-        let text = match root.meta(path)?.map(|meta| meta.kind) {
-            Some(FileKind::Link) => Some(root.read_link(path)?),
-            Some(FileKind::File) => root.read(path)?,
-            _ => None,
+    /// Each folder, with the paths of the locks within it.
+    fn by_folder(&self) -> BTreeMap<&Bytes, Vec<&Bytes>> {
+        let mut folders = BTreeMap::<_, Vec<_>>::new();
+        for (folder, path) in &self.files {
+            folders.entry(folder).or_default().push(path);
+        }
+        folders
+    }
+
+    fn is_ours(&self, root: &Folder, path: &[u8]) -> io::Result<bool> {
+        let text = match root.read_link(path) {
+            Ok(text) => Some(text),
+            Err(error) if sys::is_absent(&error) => None,
+            // It is no link.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => root.read(path)?,
+            Err(error) => return Err(error),
         };
         Ok(text.is_some_and(|text| text == self.mark.as_bytes()))
     }
 
     fn try_take(&self, root: &WritableFolder, path: &[u8]) -> io::Result<()> {
-        root.make_folders(split_path(path).0)?;
-        match root.symlink(path, self.mark.as_bytes()) {
+        let (above, name) = split_path(path);
+        let folder = root.make_folders(above)?;
+        match folder.symlink(name, self.mark.as_bytes()) {
             Err(error) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported) => {
-                io::Write::write_all(&mut root.create(path, 0o666)?, self.mark.as_bytes())
+                io::Write::write_all(&mut folder.create(name, 0o666)?, self.mark.as_bytes())
             }
             taken => taken,
         }
     }
 
     /// The caller holds the gateway's lock, so one of ours that is there already is its own or was left by a crash.
-    fn take_one(&self, folder: &Bytes, path: &Bytes, deadline: Instant) -> Result {
-        let root = WritableFolder::open(folder.path()).context(|| format!("cannot open '{folder}'"))?;
+    fn take_one(&self, folder: &Bytes, root: &WritableFolder, path: &Bytes, deadline: Instant) -> Result {
         loop {
-            let Err(error) = self.try_take(&root, path) else { return Ok(()) };
+            let Err(error) = self.try_take(root, path) else { return Ok(()) };
             let is_taken = error.kind() == io::ErrorKind::AlreadyExists;
-            if is_taken && self.is_ours(&root, path).unwrap_or(false) {
+            if is_taken && self.is_ours(root, path).unwrap_or(false) {
                 return Ok(());
             }
             // Real Git may be pruning the lock's folder just now.
@@ -146,7 +157,7 @@ impl Locks {
                     "another Git process seems to be running: try again when it ends\nif none is, remove that file",
                 ));
             } else {
-                prune_ref_folders(&root, path);
+                prune_ref_folders(root, path);
                 return Err(error).context(|| format!("unable to create '{folder}/{path}'"));
             }
         }
@@ -154,8 +165,13 @@ impl Locks {
 
     fn take_those(&self, in_new_folders: bool) -> Result {
         let deadline = Instant::now() + PATIENCE;
-        let mut files = self.files.iter().filter(|(folder, _)| self.new_folders.contains(folder) == in_new_folders);
-        files.try_for_each(|(folder, path)| self.take_one(folder, path, deadline))
+        for (folder, paths) in self.by_folder() {
+            if self.new_folders.contains(folder) == in_new_folders {
+                let root = WritableFolder::open(folder.path()).context(|| format!("cannot open '{folder}'"))?;
+                paths.into_iter().try_for_each(|path| self.take_one(folder, &root, path, deadline))?;
+            }
+        }
+        Ok(())
     }
 
     /// Takes those whose folders exist.
@@ -185,14 +201,29 @@ impl Locks {
     /// Removes those that are still ours, and says whether there were any.
     pub fn release(&self) -> Result<bool> {
         let mut any = false;
-        for (folder, path) in &self.files {
+        for (folder, paths) in self.by_folder() {
             let Some(root) = open(folder)? else { continue };
-            let failure = || format!("cannot remove '{folder}/{path}'");
-            if self.is_ours(&root, path).context(failure)? {
-                root.remove(path).context(failure)?;
-                prune_ref_folders(&root, path);
+            for neighbours in paths.chunk_by(|one, other| split_path(one).0 == split_path(other).0) {
+                any |= self.release_neighbours(folder, &root, neighbours)?;
+            }
+        }
+        Ok(any)
+    }
+
+    /// `paths` are all in one folder below `root`.
+    fn release_neighbours(&self, folder: &Bytes, root: &WritableFolder, paths: &[&Bytes]) -> Result<bool> {
+        let failure = |path: &Bytes| format!("cannot remove '{folder}/{path}'");
+        let Some(above) = root.folder(split_path(paths[0]).0).context(|| failure(paths[0]))? else { return Ok(false) };
+        let mut any = false;
+        for path in paths {
+            let name = split_path(path).1;
+            if self.is_ours(&above, name).context(|| failure(path))? {
+                above.remove(name).context(|| failure(path))?;
                 any = true;
             }
+        }
+        if any {
+            prune_ref_folders(root, paths[0]);
         }
         Ok(any)
     }

@@ -172,9 +172,10 @@ fn delete_refs(repo: &Repo, git: &WritableFolder, names: &BTreeSet<&[u8]>) -> Re
         }
     }
     let mut batch = Batch::new(git.clone(), names.len());
-    for name in names {
-        batch.remove(&repo.git_path(name), false)?;
-        prune_ref_folders(git, &repo.git_path(name));
+    let paths: Vec<_> = names.iter().map(|name| repo.git_path(name)).collect();
+    for neighbours in paths.chunk_by(|one, other| split_path(one).0 == split_path(other).0) {
+        neighbours.iter().try_for_each(|path| batch.remove(path, false))?;
+        prune_ref_folders(git, &neighbours[0]);
     }
     batch.commit()
 }

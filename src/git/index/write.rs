@@ -7,8 +7,11 @@ use super::file::{ASSUME_UNCHANGED, EXTENDED, INTENT_TO_ADD, LONGEST_LENGTH, RES
 use super::{Entry, Index};
 use crate::base::Result;
 use crate::git::objects::HashKind;
+use crate::sys::parallel;
 
 const CHUNK_BYTES: usize = 1 << 17;
+/// Fewer entries are hashed sooner than a thread starts.
+const HASH_BESIDE_FROM: usize = 8192;
 
 fn bit(is_set: bool, bit: u16) -> u16 {
     if is_set { bit } else { 0 }
@@ -46,14 +49,37 @@ fn encode(entry: &Entry, bytes: &mut Vec<u8>) {
 
 impl Index {
     pub fn write_to(&self, hash: HashKind, out: &mut dyn Write) -> Result {
-        let (entries, mut checksum, mut bytes) = (self.entries(), Checksum::new(hash), Vec::new());
+        let mut checksum = Checksum::new(hash);
+        if self.entries().len() < HASH_BESIDE_FROM {
+            self.encode(&mut |chunk| {
+                checksum.update(chunk);
+                Ok(out.write_all(chunk)?)
+            })?;
+            return Ok(out.write_all(&checksum.finish())?);
+        }
+        // Encoding twice costs far less than hashing does, and neither thread waits for the other.
+        let digest = || {
+            let mut checksum = Checksum::new(hash);
+            let encoded = self.encode(&mut |chunk| {
+                checksum.update(chunk);
+                Ok(())
+            });
+            encoded.map(|()| checksum.finish())
+        };
+        let (written, digest) = parallel::both(|| self.encode(&mut |chunk| Ok(out.write_all(chunk)?)), digest);
+        written?;
+        Ok(out.write_all(&digest?)?)
+    }
+
+    /// Gives `take` all of the file but its checksum, in chunks.
+    fn encode(&self, take: &mut dyn FnMut(&[u8]) -> Result) -> Result {
+        let (entries, mut bytes) = (self.entries(), Vec::new());
         let version: u32 = if entries.iter().any(|entry| more_flags(entry) != 0) { 3 } else { 2 };
         put!(bytes, "DIRC", version.to_be_bytes(), (entries.len() as u32).to_be_bytes())?;
         for entry in entries {
             encode(entry, &mut bytes);
             if bytes.len() >= CHUNK_BYTES {
-                checksum.update(&bytes);
-                out.write_all(&bytes)?;
+                take(&bytes)?;
                 bytes.clear();
             }
         }
@@ -64,8 +90,7 @@ impl Index {
             let body = self.resolved_bytes();
             put!(bytes, RESOLVE_UNDO, (body.len() as u32).to_be_bytes(), body)?;
         }
-        checksum.update(&bytes);
-        Ok(put!(out, bytes, checksum.finish())?)
+        take(&bytes)
     }
 
     pub fn to_bytes(&self, hash: HashKind) -> Result<Vec<u8>> {

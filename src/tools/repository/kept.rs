@@ -5,22 +5,34 @@
 //! wrote a number alone in the first field.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use super::stored::{Entry, INTENT, Intent, SAVED, is_undoable, journal_folder};
-use crate::base::Result;
+use crate::base::{self, Result};
 use crate::broker::{LockedStore, RepoStore, places};
 use crate::git::objects::Spool;
 use crate::git::plan::{Changes, Plan, Prepared};
 use crate::git::remote::hash_kind;
 use crate::policy::Retention;
-use crate::sys::{self, durable};
+use crate::sys::{self, Meta, durable};
 
 pub const FOLDER: &str = "undo";
-/// These two bound the listing that every mutation pays for.
+/// These two bound the listing that a process's first mutation pays for.
 const MAX_ROUTINE: usize = 1000;
 const MAX_ONLY_COPIES: usize = 20_000;
 const DAY_SECONDS: i64 = 86_400;
+
+/// What this process left in `undo/`, so that a broker needn't list it for each change.
+static LEFT: Mutex<Option<Listing>> = Mutex::new(None);
+
+struct Listing {
+    /// The folder's times can stay the same through a change, but another apply adds a record.
+    folder: Meta,
+    records: u64,
+    kept: Vec<Kept>,
+}
 
 #[derive(Clone)]
 pub struct Kept {
@@ -147,12 +159,12 @@ fn has_expired(change: &Kept, now: i64, clock: i64, limits: Retention) -> bool {
     is_old && (!change.is_only_copy() || clock.saturating_sub(change.clock) >= lifetime(limits))
 }
 
-/// What the limits leave no room for. `kept` is newest first, and the newest always stays.
-fn surplus(kept: &[Kept], now: i64, limits: Retention) -> Vec<&Kept> {
+/// The places of what the limits leave no room for. `kept` is newest first, and the newest always stays.
+fn surplus(kept: &[Kept], now: i64, limits: Retention) -> Vec<usize> {
     let Some((newest, earlier)) = kept.split_first() else { return Vec::new() };
     let (mut count, mut bytes) = if newest.is_only_copy() { (0, 0) } else { (1, newest.bytes) };
     let (mut surplus, mut is_full) = (Vec::new(), false);
-    for change in earlier {
+    for (change, at) in earlier.iter().zip(1..) {
         let is_expired = has_expired(change, now, newest.clock, limits);
         if !change.is_only_copy() {
             count += 1;
@@ -161,7 +173,7 @@ fn surplus(kept: &[Kept], now: i64, limits: Retention) -> Vec<&Kept> {
             is_full |= is_expired || count > MAX_ROUTINE || bytes > limits.bytes;
         }
         if is_expired || (is_full && !change.is_only_copy()) {
-            surplus.push(change);
+            surplus.push(at);
         }
     }
     surplus
@@ -180,6 +192,18 @@ pub fn list(store: &RepoStore) -> Result<Vec<Kept>> {
         }
     }
     Ok(kept)
+}
+
+fn folder_meta(store: &RepoStore) -> Option<Meta> {
+    File::open(store.path(FOLDER)).and_then(Meta::of).ok()
+}
+
+/// As [`list`], just after the record of a change.
+fn list_earlier(locked: &LockedStore) -> Result<Vec<Kept>> {
+    let is_current =
+        |left: &Listing| left.records + 1 == locked.log.records() && Some(left.folder) == folder_meta(&locked.store);
+    let left = base::locked(&LEFT).take().filter(is_current);
+    left.map_or_else(|| list(&locked.store), |left| Ok(left.kept))
 }
 
 /// No only copy is dropped to make room for another. So when they fill the limit, the policy is told that a
@@ -215,7 +239,7 @@ pub fn keep(locked: &LockedStore, entry: &Entry) -> Result {
     if !is_undoable(proposal) {
         let _ = std::fs::remove_file(journal.join(SAVED));
     }
-    let (mut kept, now, bytes) = (list(&locked.store)?, sys::now(), size_of_files(&journal));
+    let (mut kept, now, bytes) = (list_earlier(locked)?, sys::now(), size_of_files(&journal));
     // A limit that can't hold even the description of a change asks for nothing but the last to be kept.
     let is_wanted = journal.join(INTENT).metadata()?.len() <= limits.bytes;
     let only_copy = is_wanted && holds_only_copy(plan, proposal.call.call.tool) && has_room(&kept, plan, limits);
@@ -231,5 +255,14 @@ pub fn keep(locked: &LockedStore, entry: &Entry) -> Result {
         kept.splice(..0, Kept::parse(&locked.store, &name));
     }
     // Oldest first, for the same reason that none outlasts a later one.
-    surplus(&kept, now, limits).into_iter().rev().try_for_each(Kept::remove)
+    let mut has_lost_undo = false;
+    for at in surplus(&kept, now, limits).into_iter().rev() {
+        let change = kept.remove(at);
+        change.remove()?;
+        has_lost_undo |= change.undoes.is_some();
+    }
+    // Without that undo, another change may count as standing again.
+    let folder = folder_meta(&locked.store).filter(|_| !has_lost_undo);
+    *base::locked(&LEFT) = folder.map(|folder| Listing { folder, records: locked.log.records(), kept });
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::cells::rig::Rig;
 use crate::scratch::Scratch;
 
 const CLEAN: &str = "echo precious >draft && git clean -qf";
@@ -123,4 +124,15 @@ fn what_a_commit_has_is_not_saved() {
         scratch.run("ztac undo").success();
         assert_eq!(scratch.work(), before, "{change}");
     }
+}
+
+#[test]
+fn a_cells_broker_notices_undo_data_that_another_process_adds() {
+    let rig = Rig::new("allow-all", false);
+    let cell = rig.start("", "git branch one; touch ready; until [ -e go ]; do sleep 0.05; done; git branch three");
+    rig.until("test -e ready");
+    rig.outside("git branch two && touch go").success();
+    cell.finish().success();
+    let orders = rig.outside("cd $ZTAC_HOME/repositories/*/undo && ls | cut -d_ -f1 | sed 's/^0*//'").success();
+    assert_eq!(orders, "1\n2\n3");
 }

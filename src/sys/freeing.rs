@@ -15,7 +15,7 @@ const MAX_HELD: usize = 256;
 static HELD: Mutex<Vec<OwnedFd>> = Mutex::new(Vec::new());
 
 /// Comes just before the file at `path` loses its name. NFS and FUSE would keep an open one under another name.
-pub fn hold(folder: &Folder, path: &[u8]) {
+pub fn put_off(folder: &Folder, path: &[u8]) {
     if locked(&HELD).len() < MAX_HELD && folder.is_local() {
         #[cfg(target_os = "linux")]
         {
@@ -31,7 +31,7 @@ pub fn hold(folder: &Folder, path: &[u8]) {
 }
 
 /// Comes when a command's writes are done.
-pub fn let_go() {
+pub fn catch_up() {
     let held = std::mem::take(&mut *locked(&HELD));
     if !held.is_empty() {
         super::memory::drop_later(held);
