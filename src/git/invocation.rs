@@ -37,19 +37,26 @@ pub struct Invocation {
     /// The folder for memos of what has been read. Without one, everything is read each time.
     #[serde(skip)]
     pub cache: Option<PathBuf>,
-    /// From a listing of all refs that the broker has just made, to spare another.
+    /// The broker has listed all refs just before planning, and this spares listing them again.
     #[serde(skip)]
-    pub symbolic_refs: Option<SymbolicRefs>,
+    pub listed_refs: Option<ListedRefs>,
     #[serde(skip)]
     pub drivers: ExternalDrivers,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SymbolicRefs {
+pub struct ListedRefs {
     /// The shared Git folder that they are in.
     pub git_folder: Bytes,
-    /// Each one's name and text.
-    pub refs: Vec<(Bytes, Bytes)>,
+    /// Each one's text, by its name.
+    pub refs: std::sync::Arc<BTreeMap<Bytes, Bytes>>,
+}
+
+impl ListedRefs {
+    /// Those in `folder`, such as `refs/heads/`.
+    pub fn below<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = (&'a Bytes, &'a Bytes)> {
+        self.refs.range(Bytes::from(folder)..).take_while(|(name, _)| name.starts_with(folder.as_bytes()))
+    }
 }
 
 impl Invocation {

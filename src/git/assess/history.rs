@@ -34,7 +34,7 @@ pub fn is_history(name: &[u8]) -> bool {
 pub fn history_tips(repo: &Repo) -> Result<Vec<ObjectId>> {
     let mut ids: BTreeSet<ObjectId> = repo.head()?.id.into_iter().collect();
     for folder in HISTORY_FOLDERS {
-        ids.extend(repo.refs(folder.as_bytes())?.into_values().filter_map(|target| target.id()));
+        ids.extend(repo.ids_below(folder)?);
     }
     repo.objects.commits_among(ids)
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Area, Repo, get_or_try};
 use crate::base::{Bytes, Context, Result};
 use crate::git::ObjectId;
+use crate::git::invocation::ListedRefs;
 use crate::git::objects::as_hex;
 use crate::sys::FileKind;
 
@@ -198,13 +199,31 @@ impl Repo {
         Ok(refs.into_iter().filter_map(|(name, target)| Some((name, target?))).collect())
     }
 
+    fn listed_refs(&self) -> Option<&ListedRefs> {
+        self.call.listed_refs.as_ref().filter(|listed| listed.git_folder == self.location.common_dir)
+    }
+
+    /// The ids that the refs in `folder` hold, in no order. Symbolic refs hold none.
+    pub fn ids_below(&self, folder: &str) -> Result<Vec<ObjectId>> {
+        let Some(listed) = self.listed_refs() else {
+            return Ok(self.refs(folder.as_bytes())?.values().filter_map(Target::id).collect());
+        };
+        self.note(|scope| _ = scope.ref_prefixes.insert(folder.into()));
+        let untouched = listed.below(folder).filter(|(name, _)| !self.draft.refs.contains_key(&name.0));
+        let drafted = self.draft.refs.iter().filter(|(name, _)| name.starts_with(folder.as_bytes()) && is_valid(name));
+        let untouched = untouched.filter_map(|(_, text)| Target::parse(text)?.id());
+        Ok(untouched.chain(drafted.filter_map(|(_, target)| target.as_ref()?.id())).collect())
+    }
+
     /// The symbolic refs in `folder`, such as `refs/heads/`, without the draft. None is ever packed.
     pub fn symbolic_refs(&self, folder: &str) -> Result<Vec<(BString, Target)>> {
-        let mut loose =
-            match self.call.symbolic_refs.as_ref().filter(|known| known.git_folder == self.location.common_dir) {
-                Some(known) => known.refs.iter().map(|(name, text)| (name.0.clone(), text.to_vec())).collect(),
-                None => self.unpacked_refs(b"", folder.trim_end_matches('/').as_bytes())?,
-            };
+        let mut loose = match self.listed_refs() {
+            Some(listed) => {
+                let symbolic = listed.below(folder).filter(|(_, text)| text.starts_with(b"ref:"));
+                symbolic.map(|(name, text)| (name.0.clone(), text.to_vec())).collect()
+            }
+            None => self.unpacked_refs(b"", folder.trim_end_matches('/').as_bytes())?,
+        };
         loose.retain(|(name, text)| text.starts_with(b"ref:") && name.starts_with(folder.as_bytes()) && is_valid(name));
         Ok(loose.into_iter().filter_map(|(name, text)| Some((name, Target::parse(&text)?))).collect())
     }

@@ -170,15 +170,17 @@ impl Tool for Git {
         call: &mut GitCall,
     ) -> Result {
         let (operation, location) = (&call.operation, &context.location);
-        let mut snapshot = || outside_changes::snapshot(store, &operation.call, location, mode);
+        let snapshot = || PrePlanSnapshot::take(&store.store, &operation.call, location);
         // For a worker's plan, the index is read later, while that plans.
         let plans_here = planning::in_process(operation).is_some();
-        let (snapshot, index) = match plans_here && operation.is_index_worth_reading_ahead(location) {
-            true => parallel::both(snapshot, || read_index(operation)),
-            false => (snapshot(), None),
+        // The index takes the most memory, and the first thread's heap grows quickest.
+        let (index, snapshot) = match plans_here && operation.is_index_worth_reading_ahead(location) {
+            true => parallel::both(|| read_index(operation), snapshot),
+            false => (None, snapshot()),
         };
-        let snapshot = snapshot?;
-        call.operation.call.symbolic_refs = Some(snapshot.symbolic_refs(location));
+        let mut snapshot = snapshot?;
+        snapshot.put_on_record(store, location, mode)?;
+        call.operation.call.listed_refs = Some(snapshot.listed_refs(location));
         call.snapshot = Some(Arc::new(snapshot));
         *locked(&call.index) = index;
         Ok(())

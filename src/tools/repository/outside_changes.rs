@@ -1,8 +1,9 @@
 //! Notices what changed without the gateway: since its last command, and while a command was planned.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bstr::BString;
 use serde::{Deserialize, Serialize};
@@ -10,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::audit::{Event, Mode, Outcome, RefMove};
 use crate::base::{Bytes, Digest, Result};
 use crate::broker::{LockedStore, RepoStore};
-use crate::git::invocation::SymbolicRefs;
-use crate::git::plan::Plan;
+use crate::git::invocation::ListedRefs;
+use crate::git::plan::{Plan, RefChange};
 use crate::git::repo::refs::is_per_worktree;
 use crate::git::repo::{Area, Location};
 use crate::git::{Invocation, Repo};
@@ -47,7 +48,7 @@ fn current(call: &Invocation, location: &Location, cache: Option<&Path>) -> Resu
 /// finds its old value is then not enough: a commit can have the branch's earlier tip as its parent and the later one
 /// as its old value, and drop what came between. What is the same before planning and under the locks was so throughout.
 pub struct PrePlanSnapshot {
-    refs: Values,
+    refs: Arc<Values>,
     files: [Option<Meta>; 3],
 }
 
@@ -58,10 +59,19 @@ impl PrePlanSnapshot {
             .map(|path| File::open(path).and_then(Meta::of).ok())
     }
 
-    pub fn symbolic_refs(&self, location: &Location) -> SymbolicRefs {
-        let symbolic = self.refs.iter().filter(|(_, text)| text.starts_with(b"ref:"));
-        let refs = symbolic.map(|(name, text)| (name.clone(), text.clone())).collect();
-        SymbolicRefs { git_folder: location.common_dir.clone(), refs }
+    /// It only reads. [`Self::put_on_record`] must follow, under the same lock.
+    pub fn take(store: &RepoStore, call: &Invocation, location: &Location) -> Result<Self> {
+        let files = Self::files(location);
+        Ok(Self { refs: Arc::new(current(call, location, Some(&store.folder))?), files })
+    }
+
+    /// Records outside changes. It then has the repository as the log does.
+    pub fn put_on_record(&mut self, locked: &mut LockedStore, location: &Location, mode: Mode) -> Result {
+        compare(locked, Arc::make_mut(&mut self.refs), location, mode)
+    }
+
+    pub fn listed_refs(&self, location: &Location) -> ListedRefs {
+        ListedRefs { git_folder: location.common_dir.clone(), refs: self.refs.clone() }
     }
 
     /// What the plan rests on that is no longer as it was. The caller holds Git's locks.
@@ -86,7 +96,13 @@ impl PrePlanSnapshot {
 
         let read = |name: &Bytes| repo.read_ref(name).ok().flatten().map(|target| Bytes::from(target.text()));
         let is_odd = |name: &&Bytes| is_watched(name) && read(name).as_ref() != self.refs.get(&key(name));
-        let odd: Vec<&Bytes> = scope.refs.iter().filter(is_odd).collect();
+        // Apply itself sees that each changed ref has its old value.
+        let has_listed_value = |change: &&RefChange| {
+            change.old.as_ref().map(|old| Bytes::from(old.text())).as_ref() == self.refs.get(&key(&change.name))
+        };
+        let vouched: HashSet<&Bytes> =
+            changes.refs.iter().filter(has_listed_value).map(|change| &change.name).collect();
+        let odd: Vec<&Bytes> = scope.refs.iter().filter(|name| !vouched.contains(name)).filter(is_odd).collect();
         // A listing and a lookup differ for good on a damaged ref, or where case is folded.
         let now = if odd.is_empty() { Values::new() } else { current(call, location, None)? };
         let moved = odd.into_iter().filter(|name| now.get(&key(name)) != self.refs.get(&key(name)));
@@ -118,19 +134,7 @@ fn remember<'a>(
 }
 
 pub fn notice(locked: &mut LockedStore, call: &Invocation, location: &Location, mode: Mode) -> Result {
-    snapshot(locked, call, location, mode).map(drop)
-}
-
-/// Puts outside changes on record, and gives the repository as the log now has it.
-pub fn snapshot(
-    locked: &mut LockedStore,
-    call: &Invocation,
-    location: &Location,
-    mode: Mode,
-) -> Result<PrePlanSnapshot> {
-    let (files, mut refs) = (PrePlanSnapshot::files(location), current(call, location, Some(&locked.store.folder))?);
-    compare(locked, &mut refs, location, mode)?;
-    Ok(PrePlanSnapshot { refs, files })
+    PrePlanSnapshot::take(&locked.store, call, location)?.put_on_record(locked, location, mode)
 }
 
 fn compare(locked: &mut LockedStore, now: &mut Values, location: &Location, mode: Mode) -> Result {
@@ -176,7 +180,7 @@ pub fn note_own(store: &RepoStore, call: &Invocation, plan: &Plan, snapshot: Opt
         return Ok(());
     }
     let stored = if snapshot.is_none() { seen(store, location)? } else { None };
-    let Some(known) = snapshot.map(|snapshot| &snapshot.refs).or(stored.as_ref()) else { return Ok(()) };
+    let Some(known) = snapshot.map(|snapshot| &*snapshot.refs).or(stored.as_ref()) else { return Ok(()) };
     let mut seen = BTreeMap::from_iter(known);
     for (name, value) in &changes {
         match value {
