@@ -75,7 +75,7 @@ pub use path_access::find_program;
 pub use programs::Programs;
 pub use registry::{Held, Record, list};
 pub use reveal::path_to_reveal;
-pub use run::run;
+pub use run::{Ending, run};
 #[cfg(target_os = "macos")]
 use seatbelt::backend;
 pub use supervisor::{SUBCOMMAND, supervise};

@@ -56,7 +56,10 @@ pub struct Ending {
     pub changed: usize,
 }
 
-pub fn run(launch: &Launch) -> Result<Ending> {
+/// Waits for whatever the caller does while the cell is built. The cell starts only if that has gone well.
+pub type Clearance<'a> = Box<dyn FnOnce() -> Result + 'a>;
+
+pub fn run(launch: &Launch, clearance: Option<Clearance<'_>>) -> Result<Ending> {
     crate::git::index::remember_the_last();
     launch.check_within_ceiling()?;
     launch.check_within_parent()?;
@@ -66,7 +69,7 @@ pub fn run(launch: &Launch) -> Result<Ending> {
     let held = Held::take(&launch.home, &launch.name)?;
     let ending = launch.register(&held).and_then(|registered| {
         let location = registered.repo.location.clone();
-        let ending = launch.live(registered);
+        let ending = launch.live(registered, clearance);
         launch.remove_placeholders(&location, Some(&launch.name));
         ending
     });
@@ -171,7 +174,7 @@ impl Launch {
         self.command.iter().map(|word| without_credentials(word).into()).collect()
     }
 
-    fn live(&self, registered: Registered) -> Result<Ending> {
+    fn live(&self, registered: Registered, clearance: Option<Clearance<'_>>) -> Result<Ending> {
         let Registered { ref repo, place, remotes, run_folder, control, ports, relays } = registered;
         let programs = Programs::find()?;
         let workers = Workers::new()?;
@@ -205,6 +208,7 @@ impl Launch {
         let sandboxes = Sandboxes::new(&layout, gate.clone(), firewall.as_ref(), Some(&folder));
         let exec_listener = sandboxes.furnish(door.path(), &programs)?;
         host.describe(description)?;
+        clearance.map_or(Ok(()), |wait| wait())?;
         outside_changes::record(&self.home, &repo.call, &repo.location, event.clone())?;
 
         let mut notices = Vec::new();

@@ -26,9 +26,8 @@ fn confine_to(setup: &Setup) -> Result {
     setrlimit(Resource::Core, at_most(0))?;
     // It fails only where a lower limit holds already. macOS doesn't enforce it, and there the broker watches.
     let _ = setrlimit(Resource::Data, at_most(setup.memory_bytes));
-    // Both read files that are out of reach afterwards, and remember what they found.
+    // It reads files that are out of reach afterwards, and remembers what it found.
     parallel::cores();
-    jiff::tz::TimeZone::system();
     let parent = getppid();
     let [read, list] = [&setup.read, &setup.list].map(|all| all.iter().map(|one| one.path()).collect::<Vec<&Path>>());
     if !setup.is_operators || confine::is_possible() {

@@ -7,10 +7,9 @@ use bstr::ByteSlice;
 
 use crate::audit::{Mode, Outcome};
 use crate::base::{Bytes, Context, Error, Result, status};
-use crate::cli::shell_job::ShellJob;
-
-use crate::broker::{Caller, check_cell_name, policy_for};
+use crate::broker::{Caller, policy_for};
 use crate::cell::{BrokerEndpoint, Launch};
+use crate::cli::shell_job::ShellJob;
 use crate::cli::{advisory, notice};
 use crate::gateway::wire::Message;
 use crate::git::{Invocation, Repo};
@@ -82,7 +81,6 @@ pub fn judge_line(line: &[u8], cwd: &Path, caution: Caution) -> Result<Report> {
 /// Only warns, unless the policy says otherwise: the operator typed the command, and the cell will contain it.
 pub fn before_launch(launch: &Launch) -> Result {
     let Launch { home, name, policy, origin, command, .. } = launch;
-    check_cell_name(name)?;
     let is_plain = |word: &[u8]| {
         !word.is_empty() && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(byte))
     };

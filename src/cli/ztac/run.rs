@@ -6,13 +6,13 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use crate::base::{Result, text};
-use crate::cell::{self, Launch, Profile};
+use crate::broker::{check_cell_name, policy_for};
+use crate::cell::{self, Ending, Launch, Profile};
 use crate::cli::{notice, operator_policy, patience};
 use crate::git::Repo;
 use crate::git::repo::Location;
 use crate::policy::{Backend, HostPattern, Policy, Published, Widening, parse_port};
-use crate::sys;
-use crate::sys::Home;
+use crate::sys::{self, Home, parallel};
 
 /// Run a command in a cell, where the gateway is its only way to change the repository
 #[derive(clap::Args)]
@@ -90,6 +90,20 @@ pub(super) fn tell(line: &str) {
     notice(&format!("ztac: {}\n", text::line(line)));
 }
 
+/// The shell guard reads the command while the cell is built, unless that would leave something behind or be in vain.
+fn guard_and_run(launch: &mut Launch) -> Result<Ending> {
+    check_cell_name(&launch.name)?;
+    if launch.isolated || policy_for(&launch.policy, &launch.origin.location)?.guard.refuses_run() {
+        super::check::before_launch(launch)?;
+        task::set_up(launch)?;
+        return cell::run(launch, None);
+    }
+    std::thread::scope(|scope| {
+        let guard = std::thread::Builder::new().spawn_scoped(scope, || super::check::before_launch(launch))?;
+        cell::run(launch, Some(Box::new(|| parallel::joined(guard))))
+    })
+}
+
 pub fn run(mut args: Args) -> Result<u8> {
     let profile = profile(&args)?;
     let (home, here) = (Home::locate()?, super::here()?);
@@ -129,9 +143,7 @@ pub fn run(mut args: Args) -> Result<u8> {
         tell,
     };
     cell::self_test::check_walls_once(&launch.home)?;
-    super::check::before_launch(&launch)?;
-    task::set_up(&mut launch)?;
-    let ending = cell::run(&launch)?;
+    let ending = guard_and_run(&mut launch)?;
     ending.notices.iter().for_each(|line| tell(line));
     if args.task {
         notice(&task::closing_message(&launch));

@@ -32,7 +32,7 @@ pub fn set_up(launch: &mut Launch) -> Result {
     let command = std::mem::replace(&mut launch.command, ["/bin/sh", "-c", &script].map(Bytes::from).into());
     let profile = launch.profile.take();
     (launch.tell)(&format!("setting the task up: {line}"));
-    let ending = cell::run(launch);
+    let ending = cell::run(launch, None);
     (launch.command, launch.profile) = (command, profile);
     let ending = ending?;
     ending.notices.iter().for_each(|line| (launch.tell)(line));
