@@ -28,6 +28,11 @@ pub fn folders(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     path.find_iter("/").map(|slash| &path[..=slash])
 }
 
+/// What comes before the first `byte`, and what after. A search for a string takes longer to set up than this takes.
+pub fn split_at_byte(bytes: &[u8], byte: u8) -> Option<(&[u8], &[u8])> {
+    bytes.find_byte(byte).map(|at| (&bytes[..at], &bytes[at + 1..]))
+}
+
 pub fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }

@@ -114,6 +114,19 @@ impl Repo {
     /// Adds each commit with what its parents don't have. Newest first is by far the quickest order, since a pack stores
     /// an older version as a delta against a newer one.
     pub fn gather_commits(&self, ids: &[ObjectId], found: &mut BTreeSet<ObjectId>) -> Result {
+        let runs = self.share_out(ids, |repo, run| {
+            let mut found = BTreeSet::new();
+            (repo.gather_run(run, &mut found), found)
+        })?;
+        let mut outcome = Ok(());
+        for (gathered, more) in runs {
+            found.extend(more);
+            outcome = outcome.and(gathered);
+        }
+        outcome
+    }
+
+    fn gather_run(&self, ids: &[ObjectId], found: &mut BTreeSet<ObjectId>) -> Result {
         let mut revisits = Revisits::default();
         for id in ids {
             found.insert(*id);

@@ -6,6 +6,7 @@ use gix_date::Time;
 use super::Invocation;
 use super::date::{self, Clock};
 use crate::base::Result;
+use crate::base::bytes::split_at_byte;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -23,10 +24,10 @@ pub struct Signature {
 impl Signature {
     /// Reads `Name <email> seconds +zone`. Old commits hold all sorts, so nothing is refused.
     pub fn parse(line: &[u8]) -> Self {
-        let (name, rest) = line.split_once_str("<").unwrap_or((line, b""));
-        let email = rest.split_once_str(">").map_or(rest, |(email, _)| email);
+        let (name, rest) = split_at_byte(line, b'<').unwrap_or((line, b""));
+        let email = split_at_byte(rest, b'>').map_or(rest, |(email, _)| email);
         let time =
-            rest.rsplit_once_str(">").and_then(|(_, time)| gix_date::parse_header(time.trim_ascii().to_str().ok()?));
+            rest.rfind_byte(b'>').and_then(|at| gix_date::parse_header(rest[at + 1..].trim_ascii().to_str().ok()?));
         Self { name: name.trim_ascii_end().into(), email: email.into(), time: time.unwrap_or_default() }
     }
 

@@ -73,6 +73,8 @@ pub struct ReceiveJob {
     pub call: Invocation,
     pub location: Location,
     pub pack: Option<Incoming>,
+    /// The sender has all history, and so has put all that is needed in the pack. Apply will see to that in any case.
+    pub is_whole: bool,
     /// Each with the repository's objection to it, if it has one.
     pub updates: Vec<(Update, Option<Bytes>)>,
     /// If one is refused, all are.

@@ -185,6 +185,7 @@ impl Operation {
     /// What a proposal for it in the repository at `location` is assessed on.
     pub fn basis<'a>(&'a self, location: &'a Location) -> Basis<'a> {
         Basis {
+            examines_commits: true,
             call: &self.call,
             location,
             answers: &self.context.remote,

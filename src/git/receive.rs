@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bstr::BString;
@@ -34,6 +34,7 @@ pub trait Drafter {
 struct Accepted {
     refs: BTreeSet<(BString, Option<ObjectId>)>,
     pack: Option<Incoming>,
+    examines_commits: bool,
 }
 
 impl Prescription for Accepted {
@@ -54,6 +55,10 @@ impl Prescription for Accepted {
 
     fn has_pack(&self, pack: &Incoming) -> bool {
         self.pack.as_ref() == Some(pack)
+    }
+
+    fn examines_commits(&self) -> bool {
+        self.examines_commits
     }
 }
 
@@ -89,27 +94,43 @@ pub fn receive_lfs(from: &Repo, upload: &Upload, path: &Path, folder: &Path) -> 
     if changes.lfs.is_empty() {
         return Ok((call.clone(), Planned::Nothing(Default::default())));
     }
-    let basis = Basis { call, location, answers: &[], trust: &[], halt: &repo.objects.halt, index: None };
+    let basis = Basis::local(call, location, &repo.objects.halt);
     Ok((call.clone(), assess::assess(&basis, Proposed::of(changes, repo.objects.hash), repo.objects.spool.clone())?))
 }
 
-/// Plans the other side of a push to `path`. Its pack waits in `folder`.
+/// The repository on this machine that a push goes to.
+pub struct Destination {
+    pub repo: Repo,
+    /// Where the push's URL leads.
+    pub path: PathBuf,
+    /// A policy file of its own will judge the plan.
+    pub has_rules: bool,
+}
+
+impl Destination {
+    /// With no rule to judge them and no ref refused, the sender's examination of the commits serves for both ends.
+    pub fn examines_commits(&self, refused: &BTreeMap<Bytes, Bytes>) -> bool {
+        self.has_rules || !refused.is_empty()
+    }
+}
+
+/// Plans the other side of a push. Its pack waits in `folder`.
 pub fn receive(
     from: &Repo,
     push: &Push,
-    path: &Path,
+    to: &Destination,
     folder: &Path,
     drafter: &dyn Drafter,
 ) -> Result<(Sent, Invocation, Planned)> {
-    let repo = open(path)?;
-    support::check(&repo, Occasion { names: &["receive"], ..Occasion::default() })
+    let Destination { repo, path, .. } = to;
+    support::check(repo, Occasion { names: &["receive"], ..Occasion::default() })
         .map_err(|error| error.hint("push to it over SSH, where its own Git follows that setting"))?;
-    if let Some(hook) = crate::git::hooks::skipped_hooks(&repo, &["receive"]).first() {
+    if let Some(hook) = crate::git::hooks::skipped_hooks(repo, &["receive"]).first() {
         return Err(fatal!("'{}' has a {hook} hook, and ztac-git starts no program for a repository", path.display())
             .hint("push to it over SSH, where its own Git runs the hook"));
     }
     let call = repo.call.clone();
-    let due = match push.due(&advertisement(&repo, Service::Push)?) {
+    let due = match push.due(&advertisement(repo, Service::Push)?) {
         Ok(due) => due,
         Err(moved) => return Ok((Sent::Moved(moved), call, Planned::Nothing(Default::default()))),
     };
@@ -118,9 +139,9 @@ pub fn receive(
     let mut out = BufWriter::new(file.as_file());
     pack::write(&from.objects, pack::contents(from, &tips, &push.known())?, &mut out)?;
     out.flush()?;
-    let pack = drafter.index(&repo, file.path())?;
+    let pack = drafter.index(repo, file.path())?;
     let is_atomic = push.atomic || push.is_one_proven_ref();
-    let (refused, planned) = plan_updates(&repo, &due, pack, is_atomic, drafter)?;
+    let (refused, planned) = plan_updates(from, to, &due, pack, is_atomic, drafter)?;
     // The refs were compared before the pack was written. Apply checks only the values that planning found afterwards.
     let expected: BTreeMap<&Bytes, Option<Id>> = due.iter().map(|update| (&update.name, update.old)).collect();
     let is_overtaken = |change: &&RefChange| {
@@ -137,22 +158,29 @@ pub fn receive(
 
 /// Gives the refs that are refused too, each with the reason.
 fn plan_updates(
-    repo: &Repo,
+    from: &Repo,
+    to: &Destination,
     due: &[&Update],
     pack: Option<Incoming>,
     is_atomic: bool,
     drafter: &dyn Drafter,
 ) -> Result<(BTreeMap<Bytes, Bytes>, Planned)> {
-    let mut refused = BTreeMap::new();
+    let (repo, mut refused) = (&to.repo, BTreeMap::new());
     for update in due {
         refused.extend(objection(repo, update)?.map(|why| (update.name.clone(), Bytes::from(why))));
     }
     let updates = due.iter().map(|update| (Update::clone(update), refused.get(&update.name).cloned())).collect();
-    let job =
-        ReceiveJob { call: repo.call.clone(), location: repo.location.clone(), pack: pack.clone(), updates, is_atomic };
+    let job = ReceiveJob {
+        call: repo.call.clone(),
+        location: repo.location.clone(),
+        pack: pack.clone(),
+        is_whole: from.shallow()?.is_empty(),
+        updates,
+        is_atomic,
+    };
     let (refusals, draft) = drafter.draft(repo, job)?;
     refused.extend(refusals);
-    let mut accepted = Accepted { refs: BTreeSet::new(), pack };
+    let mut accepted = Accepted { refs: BTreeSet::new(), pack, examines_commits: to.examines_commits(&refused) };
     for update in due.iter().filter(|update| !refused.contains_key(&update.name)) {
         if is_atomic && !refused.is_empty() {
             return Err(unsound("it takes a part of an atomic push"));

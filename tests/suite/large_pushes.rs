@@ -81,3 +81,32 @@ fn deleting_all_refs_that_lead_to_a_commit_is_a_discard() {
     scratch.run("git push origin -d one two").fails(77, "denied");
     scratch.run("git push origin -d one").success();
 }
+
+#[test]
+fn a_history_that_threads_share_out_is_searched_and_arrives_whole() {
+    let scratch = with_history("extends = 'review'", 2100);
+    let token = format!("ghp_{}", "aB3".repeat(12));
+    let leak = format!("echo {token} >conf && git add conf && git commit -qm Leak && git rev-parse --short=12 HEAD");
+    let leaked = scratch.real(&leak).success();
+    scratch.real("git rm -q conf && git commit -qm Mend && git revert --no-edit HEAD >/dev/null").success();
+    let id = scratch.request("git push -q origin main");
+    let view = scratch.run(&format!("ztac show --json {id}")).success();
+    assert!(view.contains(&format!("a GitHub token in conf, line 1, of commit {leaked}")), "{view:.2000}");
+
+    scratch.run(&format!("ztac approve {id}")).success();
+    assert_eq!(
+        scratch.real("git -C ../origin.git fsck --strict --no-dangling 2>&1 | grep -v notice; true").success(),
+        ""
+    );
+    assert_eq!(scratch.real("git -C ../origin.git rev-list --count main").success(), "2103");
+    let record = scratch.run("cd ../origin.git && ztac audit log --json | tail -n 1").success();
+    assert_eq!(serde_json::from_str::<Value>(&record).unwrap()["paths"], serde_json::json!(["conf", "early", "n"]));
+}
+
+#[test]
+fn a_pack_that_holds_more_than_is_pushed_is_not_sent_whole() {
+    let scratch = with_history("extends = 'allow-all'", 300);
+    scratch.run("git push -q origin main~1:refs/heads/main").success();
+    let tip = scratch.real("git rev-parse main").success();
+    scratch.real(&format!("git -C ../origin.git fsck --strict && ! git -C ../origin.git cat-file -e {tip}")).success();
+}

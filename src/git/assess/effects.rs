@@ -5,17 +5,16 @@ use std::collections::{BTreeSet, HashMap};
 
 use bstr::{BString, ByteSlice};
 
+use super::changed::Changed;
 use super::history::{HISTORY_FOLDERS, Known};
 use super::losses::Losses;
 use super::{Basis, States, linked, protected, ref_effects, secrets, settings};
 use crate::approval::MAX_COMMITS;
 use crate::base::Result;
-use crate::git::objects::expansion::{MAX_PATHS, too_many_paths};
-use crate::git::pathspec::Pathspec;
 use crate::git::plan::{Changes, FileChange, Hints, Id, Movement, Plan};
 use crate::git::remote::Answer;
 use crate::git::repo::{Area, Target, refs};
-use crate::git::{ObjectId, Repo, diff};
+use crate::git::{ObjectId, Repo};
 use crate::policy::{Effect, Kind};
 
 const IN_PROGRESS: [&str; 8] =
@@ -35,6 +34,7 @@ pub(super) struct Analysis<'a> {
     /// The commits that are new to history, or that a remote's ref gains.
     pub admitted: Vec<ObjectId>,
     pub effects: Vec<Effect>,
+    examines_commits: bool,
     secrets: Vec<BString>,
 }
 
@@ -104,6 +104,7 @@ fn of_repository(basis: &Basis<'_>, states: &States, hints: &Hints, plan: &mut P
         movements: Vec::new(),
         admitted: Vec::new(),
         effects: Vec::new(),
+        examines_commits: basis.examines_commits,
         secrets: Vec::new(),
     };
     ref_effects::find(&mut analysis)?;
@@ -132,34 +133,14 @@ fn of_repository(basis: &Basis<'_>, states: &States, hints: &Hints, plan: &mut P
     Ok(effects)
 }
 
-/// The paths that `commits` change, and those that differ between the two of `net`. `seen` is told each new blob.
-pub(super) fn changed_paths(
-    repo: &Repo,
-    commits: &[ObjectId],
-    net: Option<(Option<ObjectId>, Option<ObjectId>)>,
-    mut seen: impl FnMut(Option<ObjectId>),
-) -> Result<Vec<BString>> {
-    let (mut pairs, mut paths) = (Vec::from_iter(net), BTreeSet::new());
-    for id in commits {
-        pairs.push((repo.commit(*id)?.parents.first().copied(), Some(*id)));
-    }
-    for (from, to) in pairs {
-        for change in
-            diff::trees(&repo.objects, repo.tree_or_empty(from)?, repo.tree_or_empty(to)?, &Pathspec::default())?
-        {
-            paths.insert(BString::from(change.path()));
-            seen(change.new.map(|side| side.id));
-        }
-        if paths.len() as u64 > MAX_PATHS {
-            return Err(too_many_paths());
-        }
-    }
-    Ok(paths.into_iter().collect())
-}
-
 impl Analysis<'_> {
-    /// Notes the secrets in `commits`, and says whether there are any. `changed` is told each path that they change.
-    pub fn scan(&mut self, commits: &[ObjectId], changed: &mut dyn FnMut(&[u8]) -> Result) -> Result<bool> {
+    /// What `commits` change.
+    pub fn examine(&self, commits: &[ObjectId]) -> Result<Changed> {
+        if self.examines_commits { Changed::by(self.after, commits) } else { Ok(Changed::default()) }
+    }
+
+    /// Notes the secrets in `commits`, and says whether there are any. `changed` is what they change.
+    pub fn scan(&mut self, commits: &[ObjectId], changed: &Changed) -> Result<bool> {
         let found = secrets::find(self.after, commits, changed)?;
         let any = !found.is_empty();
         self.secrets.extend(found);

@@ -103,8 +103,8 @@ impl<'a> Losses<'a> {
         })
     }
 
-    pub fn keep(&mut self, blob: Option<ObjectId>) {
-        self.kept_blobs.extend(blob);
+    pub fn keep(&mut self, blobs: impl Iterator<Item = ObjectId>) {
+        self.kept_blobs.extend(blobs);
     }
 
     fn tips(&self) -> Result<&BTreeSet<ObjectId>> {

@@ -3,6 +3,7 @@
 //! The repository afterwards is built here, from the proposed changes and objects alone. Effects, losses and what undo
 //! must save come from comparing it with the repository as it is, and from what remotes told the broker.
 
+mod changed;
 pub mod displaced;
 mod effects;
 mod fence;
@@ -47,6 +48,15 @@ pub struct Basis<'a> {
     pub halt: &'a Halt,
     /// The index as this process has read it, to spare reading it again.
     pub index: Option<Arc<Index>>,
+    /// Whether the paths and secrets of new commits are looked for. That is most of the work on a large plan.
+    pub examines_commits: bool,
+}
+
+impl<'a> Basis<'a> {
+    /// For a plan that has asked no remote.
+    pub fn local(call: &'a Invocation, location: &'a Location, halt: &'a Halt) -> Self {
+        Self { call, location, answers: &[], trust: &[], halt, index: None, examines_commits: true }
+    }
 }
 
 /// The repository as it is, and as a plan leaves it. Both have the plan's objects.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bstr::BString;
 
-use super::effects::changed_paths;
+use super::changed::Changed;
 use super::newcomers::Newcomers;
 use crate::base::Result;
 use crate::git::objects::Kind as ObjectKind;
@@ -74,7 +74,7 @@ impl Push {
     pub fn effects(&self, from: &Repo) -> Result<Vec<Effect>> {
         let with_paths = |(effect, movement): (Effect, Movement)| {
             let gained: Vec<ObjectId> = movement.gained.iter().map(|id| id.0).collect();
-            Ok(Effect { paths: changed_paths(from, &gained, None, |_| ())?, ..effect })
+            Ok(Effect { paths: Changed::by(from, &gained)?.paths.into_iter().collect(), ..effect })
         };
         movements(from, self)?.into_iter().map(with_paths).collect()
     }

@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 
 use bstr::{BString, ByteSlice};
 
-use super::effects::{Analysis, changed_paths};
+use super::effects::Analysis;
 use super::history::{HISTORY_FOLDERS, is_history, is_under};
 use super::outgoing;
 use crate::base::Result;
 use crate::git::objects::Kind as ObjectKind;
-use crate::git::objects::expansion::{MAX_PATHS, too_many_paths};
 use crate::git::plan::{Id, Movement};
 use crate::git::remote::push::Push;
 use crate::git::repo::{Area, Target, refs};
@@ -58,8 +57,14 @@ fn value(repo: &Repo, name: &[u8]) -> Option<ObjectId> {
     repo.ref_id(name).ok().flatten()
 }
 
+/// The commit that a ref leads to, given what it holds.
+fn commit_at(repo: &Repo, name: &[u8], target: &Option<Target>) -> Result<Option<ObjectId>> {
+    let id = target.as_ref().and_then(|target| target.id().or_else(|| value(repo, name)));
+    id.map_or(Ok(None), |id| repo.objects.peel(id, Some(ObjectKind::Commit)))
+}
+
 fn move_of(analysis: &Analysis<'_>, name: &[u8]) -> Result<Move> {
-    let commit = |repo: &Repo| value(repo, name).map_or(Ok(None), |id| repo.objects.peel(id, Some(ObjectKind::Commit)));
+    let commit = |repo: &Repo| commit_at(repo, name, &repo.read_ref(name).ok().flatten());
     Ok(Move { old: commit(analysis.before)?, new: commit(analysis.after)? })
 }
 
@@ -116,7 +121,7 @@ fn history_ref(analysis: &mut Analysis<'_>, name: &[u8]) -> Result {
         analysis.effects.push(fetched(name, Some(&remote.name)));
         return Ok(());
     }
-    let moved = move_of(analysis, name)?;
+    let moved = Move { old: commit_at(analysis.before, name, &was)?, new: commit_at(analysis.after, name, &target)? };
     let fresh = analysis.known.fresh(moved.old, moved.new)?;
     let kind = match (&was, &target) {
         _ if !fresh.is_empty() => Kind::Commit,
@@ -224,12 +229,9 @@ fn stashes(analysis: &mut Analysis<'_>) -> Result {
 fn pushed_refs(analysis: &mut Analysis<'_>, push: &Push) -> Result {
     for (update, (mut effect, movement)) in push.sending().zip(outgoing::movements(analysis.after, push)?) {
         let gained: Vec<ObjectId> = movement.gained.iter().map(|id| id.0).collect();
-        let mut paths = BTreeSet::new();
-        effect.secret = analysis.scan(&gained, &mut |path| {
-            paths.insert(BString::from(path));
-            if paths.len() as u64 > MAX_PATHS { Err(too_many_paths()) } else { Ok(()) }
-        })?;
-        effect.paths = paths.into_iter().collect();
+        let changed = analysis.examine(&gained)?;
+        effect.secret = analysis.scan(&gained, &changed)?;
+        effect.paths = changed.paths.into_iter().collect();
         analysis.admitted.extend(&gained);
         // A commit that enters history there could be fetched back as known. A tracking ref would have shown that.
         if is_history(&update.name) && update.tracking.is_none() {
@@ -248,13 +250,14 @@ fn pushed_refs(analysis: &mut Analysis<'_>, push: &Push) -> Result {
 fn movement(analysis: &mut Analysis<'_>, name: &[u8], kind: Kind, moved: Move, fresh: Vec<ObjectId>) -> Result {
     let (repo, Move { old, new }) = (analysis.after, moved);
     let mut effect = on_ref(kind, name);
-    effect.secret = analysis.scan(&fresh, &mut |_| Ok(()))?;
+    let by_fresh = analysis.examine(&fresh)?;
+    effect.secret = analysis.scan(&fresh, &by_fresh)?;
     analysis.admitted.extend(&fresh);
     // HEAD takes nothing from a branch by leaving it.
     let leaves_branch = !name.starts_with(b"refs/") && is_history(&analysis.before.follow_ref(name)?.0);
     let (gained, dropped) = match (old, new) {
         (Some(old), Some(new)) if !leaves_branch => (repo.range(&[new], &[old])?, repo.range(&[old], &[new])?),
-        _ => (fresh, Vec::new()),
+        _ => (fresh.clone(), Vec::new()),
     };
     effect.rewrites = !dropped.is_empty();
     if effect.rewrites || new.is_none() {
@@ -262,8 +265,12 @@ fn movement(analysis: &mut Analysis<'_>, name: &[u8], kind: Kind, moved: Move, f
         // Commits that are rewritten live on as their successors.
         effect.discards = any_lost && kind != Kind::Commit;
     }
-    let net = effect.rewrites.then_some((old, new));
-    effect.paths = changed_paths(repo, &gained, net, |blob| analysis.losses.keep(blob))?;
+    let mut changed = if gained == fresh { by_fresh } else { analysis.examine(&gained)? };
+    if let Some(new) = new.filter(|_| effect.rewrites) {
+        changed.add(repo, repo.tree_or_empty(old)?, repo.commit(new)?.tree, new)?;
+    }
+    analysis.losses.keep(changed.files.keys().map(|(blob, _)| *blob));
+    effect.paths = changed.paths.into_iter().collect();
     analysis.effects.push(effect);
     let ids = |ids: Vec<ObjectId>| ids.into_iter().map(Id).collect();
     analysis.movements.push(Movement { name: name.into(), gained: ids(gained), dropped: ids(dropped) });

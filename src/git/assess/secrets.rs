@@ -1,34 +1,19 @@
 //! Finds secrets in the commits that a plan makes or sends, and keeps them out of what a person is shown.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use bstr::{BString, ByteSlice};
 
+use super::changed::{Changed, FileKind, is_env_file};
 use crate::base::Result;
 use crate::base::secrets::matches;
 use crate::git::diff::Side;
 use crate::git::lfs::Pointer;
+use crate::git::objects::packed::sort_for_reading;
 use crate::git::pathspec::Pathspec;
 use crate::git::{ObjectId, Repo, diff};
-use crate::sys::split_path;
 
 const MAX_SCANNED_BYTES: u64 = 64 << 20;
-
-fn is_env_file(path: &[u8]) -> bool {
-    let name = split_path(path).1.to_ascii_lowercase();
-    let is_example =
-        ["example", "sample", "template", "dist", "defaults"].iter().any(|ending| name.ends_with(ending.as_bytes()));
-    (name == b".env" || name.starts_with(b".env.")) && !is_example
-}
-
-/// A place in a commit that may hold a secret.
-enum Suspect {
-    /// With the kind of secret.
-    Message(BString),
-    /// With the trees of the commit's parents.
-    File(Side, Vec<ObjectId>),
-}
 
 fn read(repo: &Repo, blob: ObjectId) -> Result<Vec<u8>> {
     if repo.objects.header(blob)?.is_some_and(|(_, size)| size > MAX_SCANNED_BYTES) {
@@ -40,56 +25,52 @@ fn read(repo: &Repo, blob: ObjectId) -> Result<Vec<u8>> {
 }
 
 /// One line for each secret that one of `commits` adds, even if a later one takes it away. They are newest first, and
-/// the lines oldest first. `changed` is told each path that a commit changes.
-pub fn find(repo: &Repo, commits: &[ObjectId], changed: &mut dyn FnMut(&[u8]) -> Result) -> Result<Vec<BString>> {
-    // Packs are quickest to read from the newest commit back, but a file counts for the oldest commit that has it.
-    let (mut by_commit, mut has_match) = (Vec::new(), HashMap::new());
-    for &id in commits {
-        let suspects = suspects_in(repo, id, &mut has_match, changed)?;
-        if !suspects.is_empty() {
-            by_commit.push((id, suspects));
+/// the lines oldest first. `changed` is what they change.
+pub(super) fn find(repo: &Repo, commits: &[ObjectId], changed: &Changed) -> Result<Vec<BString>> {
+    let matching = matching_blobs(repo, changed)?;
+    let mut suspects: HashSet<ObjectId> = changed.telling_messages.iter().copied().collect();
+    for ((blob, kind), commit) in &changed.files {
+        if *kind == FileKind::Environment || matching.contains(blob) {
+            suspects.insert(*commit);
         }
     }
+    // A file counts for the oldest commit that has it.
     let (mut findings, mut seen) = (Vec::new(), HashSet::new());
-    for (id, suspects) in by_commit.into_iter().rev() {
-        let place = cat!(" of commit ", id.to_hex_with_len(12).to_string());
-        for suspect in suspects {
-            match suspect {
-                Suspect::Message(name) => findings.push(cat!(name, " in the message", place)),
-                Suspect::File(new, parents) if seen.insert((new.id, is_env_file(&new.path))) => {
-                    findings.extend(added_in(repo, &new, &parents)?.into_iter().map(|what| cat!(what, place)));
-                }
-                Suspect::File(..) => {}
+    for id in commits.iter().rev().filter(|id| suspects.contains(*id)) {
+        let (commit, place) = (repo.commit(*id)?, cat!(" of commit ", id.to_hex_with_len(12).to_string()));
+        findings.extend(matches(&commit.message)?.into_iter().map(|(name, _)| cat!(name, " in the message", place)));
+        let parents = commit.parents.iter().map(|parent| Ok(repo.commit(*parent)?.tree)).collect::<Result<Vec<_>>>()?;
+        let before = parents.first().copied().unwrap_or(repo.objects.empty_tree());
+        for change in diff::trees(&repo.objects, before, commit.tree, &Pathspec::default())? {
+            let Some(new) = change.new.filter(|new| new.mode.is_regular()) else { continue };
+            let is_env = is_env_file(&new.path);
+            if (is_env || matching.contains(&new.id)) && seen.insert((new.id, is_env)) {
+                findings.extend(added_in(repo, &new, &parents)?.into_iter().map(|what| cat!(what, place)));
             }
         }
     }
     Ok(findings)
 }
 
-/// `has_match` remembers the blobs that have been searched.
-fn suspects_in(
-    repo: &Repo,
-    id: ObjectId,
-    has_match: &mut HashMap<ObjectId, bool>,
-    changed: &mut dyn FnMut(&[u8]) -> Result,
-) -> Result<Vec<Suspect>> {
-    let (objects, commit) = (&repo.objects, repo.commit(id)?);
-    let in_message = matches(&commit.message)?.into_iter().map(|(name, _)| Suspect::Message(cat!(name)));
-    let mut suspects = Vec::from_iter(in_message);
-    let parents = commit.parents.iter().map(|parent| Ok(repo.commit(*parent)?.tree)).collect::<Result<Vec<_>>>()?;
-    let before = parents.first().copied().unwrap_or(objects.empty_tree());
-    for change in diff::trees(objects, before, commit.tree, &Pathspec::default())? {
-        changed(change.path())?;
-        let Some(new) = change.new.filter(|new| new.mode.is_regular()) else { continue };
-        let is_suspect = match has_match.entry(new.id) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(unknown) => *unknown.insert(!matches(&read(repo, new.id)?)?.is_empty()),
-        };
-        if is_suspect || is_env_file(&new.path) {
-            suspects.push(Suspect::File(new, parents.clone()));
+/// Those of the new files in which something has a secret's shape.
+fn matching_blobs(repo: &Repo, changed: &Changed) -> Result<HashSet<ObjectId>> {
+    let regular = changed.files.keys().filter(|(_, kind)| *kind != FileKind::Other);
+    let mut blobs: Vec<ObjectId> = regular.map(|(blob, _)| *blob).collect();
+    sort_for_reading(&repo.objects, &mut blobs);
+    let search = |repo: &Repo, blobs: &[ObjectId]| -> Result<Vec<ObjectId>> {
+        let mut matching = Vec::new();
+        for blob in blobs {
+            if !matches(&read(repo, *blob)?)?.is_empty() {
+                matching.push(*blob);
+            }
         }
+        Ok(matching)
+    };
+    let mut matching = HashSet::new();
+    for run in repo.share_out(&blobs, search)? {
+        matching.extend(run?);
     }
-    Ok(suspects)
+    Ok(matching)
 }
 
 /// The secrets in the file `new` that it has in none of the trees `parents`.

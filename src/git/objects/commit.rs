@@ -4,6 +4,7 @@ use bstr::{BString, ByteSlice};
 
 use super::{HashKind, Kind, Objects, corrupt};
 use crate::base::Result;
+use crate::base::bytes::split_at_byte;
 use crate::git::ObjectId;
 use crate::git::identity::Signature;
 
@@ -33,8 +34,9 @@ impl Commit {
     /// Only the tree and the parents must be sound. gitoxide's parser also refuses the odd identities that old
     /// histories hold, and that Git reads.
     fn parse(data: &[u8], hash: HashKind) -> Option<Self> {
-        let (headers, message) = data.split_once_str("\n\n").unwrap_or((data, b""));
-        let mut lines = headers.split_str("\n").filter(|line| !line.is_empty()).peekable();
+        let gap = data.windows(2).position(|pair| pair == b"\n\n");
+        let (headers, message) = gap.map_or((data, &b""[..]), |at| (&data[..at], &data[at + 2..]));
+        let mut lines = headers.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).peekable();
         let id = |digits: &[u8]| ObjectId::from_hex(digits).ok().filter(|id| id.kind() == hash);
         let tree = id(lines.next()?.strip_prefix(b"tree ")?)?;
         let mut parents = Vec::new();
@@ -43,7 +45,7 @@ impl Commit {
         }
         let mut commit = Self::new(tree, parents, Signature::default(), Signature::default(), message.into());
         while let Some(line) = lines.next() {
-            match line.split_once_str(" ").unwrap_or((line, b"")) {
+            match split_at_byte(line, b' ').unwrap_or((line, b"")) {
                 (b"author", value) => commit.author = Signature::parse(value),
                 (b"committer", value) => commit.committer = Signature::parse(value),
                 (b"encoding", value) => commit.encoding = Some(value.into()),

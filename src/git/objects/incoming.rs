@@ -7,7 +7,7 @@ use gix_pack::{Bundle, cache};
 use serde::{Deserialize, Serialize};
 
 use super::recent::Recent;
-use super::{HashKind, Kind, PACK_CACHE_BYTES, locked};
+use super::{HashKind, Kind, PACK_CACHE_BYTES};
 use crate::base::{Bytes, Context, Digest, Result};
 use crate::git::ObjectId;
 
@@ -36,14 +36,21 @@ pub struct Pack {
     pub source: Incoming,
     bundle: Bundle,
     recent: Recent,
-    decoder: std::sync::Mutex<(gix_zlib::Inflate, cache::lru::MemoryCappedHashmap)>,
+}
+
+/// What reading packs needs for itself. Each thread has its own.
+pub struct Decoder(gix_zlib::Inflate, cache::lru::MemoryCappedHashmap);
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self(Default::default(), cache::lru::MemoryCappedHashmap::new(PACK_CACHE_BYTES))
+    }
 }
 
 impl Pack {
     pub fn open(source: &Incoming, hash: HashKind) -> Result<Self> {
         let bundle = Bundle::at(source.path.path(), hash).context(|| "cannot read the fetched pack")?;
-        let decoder = (Default::default(), cache::lru::MemoryCappedHashmap::new(PACK_CACHE_BYTES)).into();
-        Ok(Self { source: source.clone(), bundle, recent: Recent::default(), decoder })
+        Ok(Self { source: source.clone(), bundle, recent: Recent::default() })
     }
 
     /// In the pack's own order, in which they are quickest to read.
@@ -57,21 +64,24 @@ impl Pack {
         self.bundle.index.lookup(id).is_some()
     }
 
-    pub fn header(&self, id: ObjectId) -> Result<Option<(Kind, u64)>> {
+    pub(super) fn index(&self) -> &gix_pack::index::File {
+        &self.bundle.index
+    }
+
+    pub fn header(&self, id: ObjectId, decoder: &mut Decoder) -> Result<Option<(Kind, u64)>> {
         let Bundle { pack, index } = &self.bundle;
         let entry =
             |id: &gix_hash::oid| index.lookup(id).map(|at| pack.entry(index.pack_offset_at_index(at))).transpose();
         let Some(found) = entry(&id)? else { return Ok(None) };
-        let header = pack
-            .decode_header(found, &mut locked(&self.decoder).0, &|base| Ok(entry(base)?.map(ResolvedBase::InPack)))?;
+        let header = pack.decode_header(found, &mut decoder.0, &|base| Ok(entry(base)?.map(ResolvedBase::InPack)))?;
         Ok(Some((header.kind, header.object_size)))
     }
 
-    pub fn find_into(&self, id: ObjectId, data: &mut Vec<u8>) -> Result<Option<Kind>> {
+    pub fn find_into(&self, id: ObjectId, data: &mut Vec<u8>, decoder: &mut Decoder) -> Result<Option<Kind>> {
         if let Some(kind) = self.recent.find_into(id, data) {
             return Ok(Some(kind));
         }
-        let (inflate, cache) = &mut *locked(&self.decoder);
+        let Decoder(inflate, cache) = decoder;
         let Some((found, _)) = self.bundle.find(&id, data, inflate, cache)? else { return Ok(None) };
         self.recent.note(id, found.kind, found.data);
         Ok(Some(found.kind))

@@ -6,6 +6,7 @@ pub mod expansion;
 mod gather;
 mod incoming;
 mod mode;
+pub mod packed;
 mod plumbing;
 mod pointer;
 mod promised;
@@ -16,7 +17,7 @@ pub mod tree;
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 pub use commit::Commit;
 pub use gather::Revisits;
@@ -24,7 +25,7 @@ pub use gix_hash::Kind as HashKind;
 pub use gix_object::Kind;
 use gix_object::{Exists, Find, FindHeader};
 use gix_odb::store::init::Slots;
-pub use incoming::{Incoming, Pack};
+pub use incoming::{Decoder, Incoming, Pack};
 pub use mode::Mode;
 pub use pointer::Pointer;
 pub use promised::Promises;
@@ -74,6 +75,8 @@ pub struct Objects {
     pub promises: Option<Arc<Promises>>,
     /// Of what is in the store.
     recent: Arc<Recent>,
+    /// For `packs`.
+    decoder: LazyLock<Mutex<Decoder>>,
     /// A repository that is yet to be made has none.
     store: Option<Mutex<gix_odb::Handle>>,
 }
@@ -88,6 +91,7 @@ impl Clone for Objects {
             halt: self.halt.clone(),
             promises: self.promises.clone(),
             recent: self.recent.clone(),
+            decoder: LazyLock::default(),
             store,
             ..*self
         }
@@ -131,6 +135,7 @@ impl Objects {
             halt: Halt::default(),
             promises: promises.map(Arc::new),
             recent: Arc::default(),
+            decoder: LazyLock::default(),
             store,
         })
     }
@@ -200,7 +205,7 @@ impl Objects {
             return Ok(Some(header));
         }
         if let Some(pack) = self.pack_with(id) {
-            return pack.header(id);
+            return pack.header(id, &mut locked(&self.decoder));
         }
         let header = self.store().map_or(Ok(None), |store| store.try_header(&id));
         Ok(header.map_err(|why| corrupt(id, Error::from(why)))?.map(|header| (header.kind, header.size)))
@@ -215,7 +220,7 @@ impl Objects {
             kind
         } else if id == self.empty_tree() {
             Kind::Tree
-        } else if let Some(kind) = self.pack_with(id).map(|pack| pack.find_into(id, data)).transpose()?.flatten() {
+        } else if let Some(kind) = self.find_fetched(id, data)? {
             kind
         } else {
             let Some(kind) = self.find_stored(id, data)? else { return Ok(None) };
@@ -225,6 +230,10 @@ impl Objects {
             return Err(corrupt(id, "its content does not match its id"));
         }
         Ok(Some(kind))
+    }
+
+    fn find_fetched(&self, id: ObjectId, data: &mut Vec<u8>) -> Result<Option<Kind>> {
+        self.pack_with(id).map_or(Ok(None), |pack| pack.find_into(id, data, &mut locked(&self.decoder)))
     }
 
     fn find_stored(&self, id: ObjectId, data: &mut Vec<u8>) -> Result<Option<Kind>> {

@@ -37,6 +37,7 @@ impl Planner {
             trust: &self.trust,
             halt: &repo.objects.halt,
             index: self.old_index.as_ref().or(repo.index.get()).cloned(),
+            examines_commits: true,
         };
         proposed.assessed_by(|proposed| assess::assess(&basis, proposed, repo.objects.spool.clone()))
     }

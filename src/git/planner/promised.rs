@@ -36,6 +36,6 @@ impl Planner {
             return self.query(RemoteRequest::Objects { url: Bytes(remote.url.clone()), wanted });
         };
         self.source = Some(remote.clone());
-        self.take_pack(pack.map(|pack| pack.promised()).as_ref(), &missing)
+        self.take_pack(pack.map(|pack| pack.promised()).as_ref(), Some(&missing))
     }
 }

@@ -153,7 +153,7 @@ impl Planner {
             self.repo.assume_shallow(shallow.into_iter().collect());
         }
         let tips: Vec<ObjectId> = wants.iter().chain(&boundary.unshallow).map(|id| id.0).collect();
-        self.take_pack(pack.as_ref(), &tips)
+        self.take_pack(pack.as_ref(), Some(&tips))
     }
 
     /// Those of a shallow remote's `ends` that come with `pack`, and whose parents don't and aren't here.
@@ -191,12 +191,14 @@ impl Planner {
         Ok(shared.into_iter().chain(own).map(Id).collect())
     }
 
-    /// Adds a pack to the plan, once it is seen to complete the history of `tips`.
-    pub fn take_pack(&mut self, incoming: Option<&Incoming>, tips: &[ObjectId]) -> Result {
+    /// Adds a pack to the plan. With `tips`, it is first seen to complete their history.
+    pub fn take_pack(&mut self, incoming: Option<&Incoming>, tips: Option<&[ObjectId]>) -> Result {
         let pack = incoming.map(|incoming| Pack::open(incoming, self.repo.objects.hash).map(Arc::new)).transpose()?;
         let ids = pack.as_ref().map(|pack| pack.ids()).unwrap_or_default();
         self.repo.objects.packs.extend(pack.clone());
-        pack::check_connected(&self.repo, ids.iter().chain(tips).copied())?;
+        if let Some(tips) = tips {
+            pack::check_connected(&self.repo, ids.iter().chain(tips).copied())?;
+        }
         let side = if self.source.is_some() { "fetch" } else { "receive" };
         examine_incoming(&self.repo, side, &ids, &mut self.err)?;
         if pack.is_some_and(|pack| !pack.source.promisor) && ids.len() < UNPACK_BELOW && self.repo.exists() {

@@ -17,7 +17,7 @@ pub fn receive(job: ReceiveJob, scratch: &Path) -> Result<(Refusals, Draft)> {
     repo.objects.spool = Arc::new(Spool::in_folder(scratch));
     let mut planner = Planner::new(repo, Vec::new());
     let tips: Vec<ObjectId> = job.updates.iter().filter_map(|(update, _)| Some(update.new?.0)).collect();
-    planner.take_pack(job.pack.as_ref(), &tips)?;
+    planner.take_pack(job.pack.as_ref(), Some(tips.as_slice()).filter(|_| !job.is_whole))?;
     let mark = planner.mark()?;
     let mut refused: BTreeMap<Bytes, Bytes> = BTreeMap::new();
     for (update, objection) in &job.updates {

@@ -7,13 +7,14 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use gix_pack::Find;
-use gix_pack::data::output;
+use gix_pack::data::{self, Version, output};
 use gix_parallel::InOrderIter;
 use gix_utils::progress::Discard;
 
 use crate::base::{Bytes, Context, Error, Result};
 use crate::git::diff::binary::delta;
-use crate::git::objects::{Incoming, Kind, Objects};
+use crate::git::objects::packed::take_whole_packs;
+use crate::git::objects::{HashKind, Incoming, Kind, Objects};
 use crate::git::{ObjectId, Repo};
 use crate::sys::durable;
 
@@ -51,10 +52,11 @@ fn alike_together(objects: &Objects, ids: &[ObjectId]) -> Result<Vec<ObjectId>> 
 
 /// Writes a pack of objects that the repository or the plan has. One that is packed already goes in as it is, delta and
 /// all. Any other becomes a delta against its like, if that pays.
-pub fn write(objects: &Objects, ids: BTreeSet<ObjectId>, out: &mut dyn Write) -> Result {
+pub fn write(objects: &Objects, mut ids: BTreeSet<ObjectId>, out: &mut dyn Write) -> Result {
     let mut store = objects.store().map(|store| store.clone()).ok_or_else(Repo::missing)?;
     store.prevent_pack_unload();
     let count = u32::try_from(ids.len()).map_err(|_| fatal!("there are too many objects for one pack"))?;
+    let whole = take_whole_packs(objects, &mut ids);
     let (mut counts, mut unpacked, mut buffer) = (Vec::new(), Vec::new(), Vec::new());
     // Otherwise each loose object has the packs listed again.
     let usual = std::mem::replace(&mut store.refresh, gix_odb::store::RefreshMode::Never);
@@ -72,14 +74,53 @@ pub fn write(objects: &Objects, ids: BTreeSet<ObjectId>, out: &mut dyn Write) ->
         ..Default::default()
     };
     let entries = InOrderIter::from(output::entry::iter_from_counts(counts, store, Box::new(Discard), options)?);
+    let mut writer = PackWriter::start(out, objects.hash, count)?;
+    whole.iter().try_for_each(|pack| writer.copy(pack))?;
+    for some in entries {
+        some?.iter().try_for_each(|entry| writer.add(entry))?;
+    }
     let mut chain = Chain::default();
-    let others = encoded.iter().zip(copied..).map(|(id, place)| match chain.entry(objects, *id, place) {
-        Ok(entry) => Ok(vec![entry]),
-        Err(why) => Err(gix_error::Error::from_error(std::io::Error::other(why.to_string()))),
-    });
-    let version = gix_pack::data::Version::V2;
-    let mut writer = output::bytes::FromEntriesIter::new(entries.chain(others), out, count, version, objects.hash);
-    Ok(writer.try_for_each(|written| written.map(drop))?)
+    for (id, place) in encoded.iter().zip(copied..) {
+        writer.add(&chain.entry(objects, *id, place)?)?;
+    }
+    writer.finish()
+}
+
+struct PackWriter<'a> {
+    out: gix_hash::io::Write<&'a mut dyn Write>,
+    /// Where each added entry starts, and where the last one ends, counted from the first.
+    starts: Vec<u64>,
+    end: u64,
+}
+
+impl<'a> PackWriter<'a> {
+    fn start(out: &'a mut dyn Write, hash: HashKind, count: u32) -> Result<Self> {
+        let mut out = gix_hash::io::Write::new(out, hash);
+        out.write_all(&data::header::encode(Version::V2, count))?;
+        Ok(Self { out, starts: Vec::new(), end: 0 })
+    }
+
+    /// Copies all entries of `pack`, before any is added.
+    fn copy(&mut self, pack: &data::File) -> Result {
+        let entries = pack.entry_slice(data::header::SIZE as u64..pack.pack_end() as u64);
+        Ok(self.out.write_all(entries.ok_or_else(|| fatal!("'{}' is cut off", pack.path().display()))?)?)
+    }
+
+    fn add(&mut self, entry: &output::Entry) -> Result {
+        if entry.is_invalid() {
+            return Err(fatal!("an object has gone while it was being packed").hint("run the command again"));
+        }
+        self.starts.push(self.end);
+        let header = entry.to_entry_header(Version::V2, |base| self.end - self.starts[base]);
+        let length = header.write_to(entry.decompressed_size as u64, &mut self.out)? + entry.compressed_data.len();
+        self.end += length as u64;
+        Ok(self.out.write_all(&entry.compressed_data)?)
+    }
+
+    fn finish(self) -> Result {
+        self.out.inner.write_all(self.out.hash.try_finalize()?.as_slice())?;
+        Ok(self.out.inner.flush()?)
+    }
 }
 
 /// A run of deltas, each against the object before it.
@@ -90,7 +131,7 @@ struct Chain {
 }
 
 impl Chain {
-    /// `place` is the entry's number in the pack.
+    /// `place` is the entry's number among those that are added to the pack.
     fn entry(&mut self, objects: &Objects, id: ObjectId, place: usize) -> Result<output::Entry> {
         let (kind, data) = objects.read(id)?;
         let base = self.last.take().filter(|(last, _)| *last == kind && self.length < MAX_CHAIN);
@@ -129,10 +170,22 @@ pub fn receive(objects: &Objects, pack: impl Read, folder: &Path) -> Result<Opti
 
 /// Sees that nothing in `ids` refers to an object that is neither here nor promised.
 pub fn check_connected(repo: &Repo, ids: impl IntoIterator<Item = ObjectId>) -> Result {
+    let mut absent = Vec::new();
+    for run in repo.share_out(&Vec::from_iter(ids), absent_referents)? {
+        absent.extend(run?);
+    }
+    match repo.objects.unpromised(absent)?.first() {
+        Some(missing) => Err(fatal!("the remote did not send object {missing}, which is needed")
+            .hint("try again; if it fails again, the remote is damaged")),
+        None => Ok(()),
+    }
+}
+
+fn absent_referents(repo: &Repo, ids: &[ObjectId]) -> Result<Vec<ObjectId>> {
     let objects = &repo.objects;
     let mut seen = gix_hashtable::HashSet::default();
     let mut absent = Vec::new();
-    for id in ids {
+    for &id in ids {
         let needed = match objects.header(id)? {
             None => vec![id],
             // As history has it: at the end of a shallow one, without parents.
@@ -141,9 +194,5 @@ pub fn check_connected(repo: &Repo, ids: impl IntoIterator<Item = ObjectId>) -> 
         };
         absent.extend(needed.into_iter().filter(|id| seen.insert(*id) && !objects.has(*id)));
     }
-    match objects.unpromised(absent)?.first() {
-        Some(missing) => Err(fatal!("the remote did not send object {missing}, which is needed")
-            .hint("try again; if it fails again, the remote is damaged")),
-        None => Ok(()),
-    }
+    Ok(absent)
 }

@@ -34,7 +34,7 @@ use super::{Invocation, ObjectId};
 use crate::base::bytes::of_path;
 use crate::base::{Context, Result};
 use crate::model::Scope;
-use crate::sys::{Folder, Memo};
+use crate::sys::{Folder, Memo, parallel};
 use attributes::Attributes;
 use reftable::Tables;
 
@@ -193,6 +193,23 @@ impl Repo {
         let (common, work, draft, index) =
             (self.common.clone(), self.work.clone(), self.draft.clone(), self.index.clone());
         Self { common, work, draft, index, tables: self.tables.clone(), prefix: self.prefix.clone(), ..fresh }
+    }
+
+    /// Has `work` read what each run of `items` calls for, on several threads if there are many. The results are in order.
+    pub fn share_out<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&Self, &[T]) -> R + Sync) -> Result<Vec<R>> {
+        const SHORTEST_RUN: usize = 1000;
+        // Each has a cache of its own.
+        const MAX_THREADS: usize = 8;
+        let threads = (items.len() / SHORTEST_RUN).min(parallel::cores()).min(MAX_THREADS);
+        if threads < 2 {
+            return Ok(vec![work(self, items)]);
+        }
+        let ends = self.shallow()?;
+        parallel::chunks(items, items.len().div_ceil(threads), |run| {
+            let mut twin = self.twin();
+            twin.assume_shallow(ends.clone());
+            Ok(vec![work(&twin, run)])
+        })
     }
 
     pub fn exists(&self) -> bool {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use bstr::ByteSlice;
 
 use super::{shape, statements, unsound};
-use crate::base::Result;
+use crate::base::{Halt, Result};
 use crate::git::assess::{Basis, adopt, conclude, ready_unless_lacking, states_within_fence};
 use crate::git::objects::{HashKind, Incoming};
 use crate::git::plan::{Changes, Draft, FileChange, IndexChange, Planned, Proposed, RefChange, Reply};
@@ -27,6 +27,11 @@ pub trait Prescription {
     fn has_pack(&self, _pack: &Incoming) -> bool {
         false
     }
+
+    /// See [`Basis::examines_commits`].
+    fn examines_commits(&self) -> bool {
+        true
+    }
 }
 
 /// A reflog goes with its ref, whatever lines it has gained. The stash's is its list, and so is work.
@@ -44,7 +49,8 @@ pub fn assess(
     let (planned, spool) = draft;
     planned.assessed_by(|proposed| {
         check_form(&proposed, prescription)?;
-        let basis = &Basis { call, location, answers: &[], trust: &[], halt: &Default::default(), index: None };
+        let halt = Halt::default();
+        let basis = &Basis { examines_commits: prescription.examines_commits(), ..Basis::local(call, location, &halt) };
         let (mut plan, hints) = adopt(location, Proposed { made: Vec::new(), reply: Reply::default(), ..proposed });
         let states = states_within_fence(basis, &plan, &spool)?;
         if plan.creates == states.before.exists() || plan.sha256 != (states.before.objects.hash == HashKind::Sha256) {

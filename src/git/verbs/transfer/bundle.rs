@@ -173,9 +173,9 @@ fn unbundle(planner: &mut Planner, args: &Args) -> Result {
     if let Some(incoming) = pack::receive(objects, rest, folder.path())? {
         let pack = Pack::open(&incoming, objects.hash)?;
         ids = pack.ids();
-        let mut data = Vec::new();
+        let (mut data, mut decoder) = (Vec::new(), crate::git::objects::Decoder::default());
         for id in &ids {
-            if let Some(kind) = pack.find_into(*id, &mut data)? {
+            if let Some(kind) = pack.find_into(*id, &mut data, &mut decoder)? {
                 objects.write(kind, &data)?;
             }
         }

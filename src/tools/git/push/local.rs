@@ -1,8 +1,6 @@
 //! The receiving end of a push to a repository on this machine. That one changes as any does: as far as its own policy
 //! file allows, under its own lock and journal, and in its own log.
 
-use std::path::Path;
-
 use bstr::BString;
 use tempfile::TempDir;
 
@@ -13,8 +11,11 @@ use crate::base::{Context, Result};
 use crate::broker::{LockedStore, RepoStore, policy_for};
 use crate::git::operation::Operation;
 use crate::git::plan::{Planned, Prepared};
+use crate::git::receive::Destination;
 use crate::git::remote::Address;
+use crate::git::remote::local::open;
 use crate::git::remote::push::{Push, Report, Sent};
+use crate::git::repo::Location;
 use crate::git::{Invocation, Repo, receive};
 use crate::policy::{Decision, Policy, Verdict};
 use crate::tools::incoming;
@@ -26,6 +27,10 @@ use crate::tools::repository::{describe, outside_changes};
 pub struct Receipt {
     call: Invocation,
     prepared: Box<Prepared>,
+    /// Those of its policy file, if it has one.
+    rules: Option<Policy>,
+    /// Its plan doesn't say which paths the new commits change, and the sender's does.
+    lacks_paths: bool,
 }
 
 /// All of a push that goes to this machine, planned and not yet applied.
@@ -49,22 +54,26 @@ pub enum Planning {
     Moved(Vec<BString>),
 }
 
-impl Receipt {
-    fn of(call: Invocation, planned: Planned) -> Option<Self> {
-        if let Planned::Ready(prepared) = planned { Some(Self { call, prepared }) } else { None }
-    }
+/// The rules of another repository's policy file, if it has one.
+fn rules_of(policy: &Policy, location: &Location) -> Result<Option<Policy>> {
+    let without_file = policy.without_rules()?;
+    let theirs =
+        policy_for(&without_file, location).context(|| format!("cannot push to '{}'", location.top().display()))?;
+    Ok((theirs.digest != without_file.digest).then_some(theirs))
+}
 
-    fn place(&self) -> &Path {
-        self.prepared.plan.location.top()
+impl Receipt {
+    fn of(call: Invocation, planned: Planned, rules: Option<Policy>, lacks_paths: bool) -> Option<Self> {
+        if let Planned::Ready(prepared) = planned { Some(Self { call, prepared, rules, lacks_paths }) } else { None }
     }
 
     /// Its file judges both the push and what that does there. `None` if it allows all of it.
     fn objection(&self, cell: &str, policy: &Policy, push: &Push, from: &Repo) -> Result<Option<Objection>> {
-        let without_file = policy.without_rules()?;
-        let theirs = policy_for(&without_file, &self.prepared.plan.location)
-            .context(|| format!("cannot push to '{}'", self.place().display()))?;
         // The push's own effects take another look at every commit, and our policy has judged them already.
-        let mut effects = if theirs.digest == without_file.digest { Vec::new() } else { push.effects(from)? };
+        let (theirs, mut effects) = match &self.rules {
+            Some(rules) => (rules, push.effects(from)?),
+            None => (&policy.without_rules()?, Vec::new()),
+        };
         effects.extend_from_slice(&self.prepared.effects);
         let (mut verdict, allowed) = theirs.judge(cell, &effects);
         if allowed.is_some() {
@@ -105,16 +114,22 @@ pub(super) fn plan(
     let folder = incoming::for_packs(store)?;
     if let Some(path) = refs_to {
         let drafter = Receiver::new(&store.home, policy, operation, folder.path())?;
-        let (sent, call, planned) = receive::receive(from, push, &path, folder.path(), &drafter)?;
+        let repo = open(&path)?;
+        let rules = rules_of(policy, &repo.location)?;
+        let to = Destination { repo, path, has_rules: rules.is_some() };
+        let (sent, call, planned) = receive::receive(from, push, &to, folder.path(), &drafter)?;
         match sent {
-            Sent::Report(report) => (part.report, part.refs) = (Some(report), Receipt::of(call, planned)),
+            Sent::Report(report) => {
+                part.refs = Receipt::of(call, planned, rules, !to.examines_commits(&report.refused));
+                part.report = Some(report);
+            }
             Sent::Moved(moved) => return Ok(Planning::Moved(moved)),
             Sent::Unanswered(error) => return Err(error),
         }
     }
     if let Some((upload, path)) = push.lfs.as_ref().zip(lfs_to) {
         let (call, planned) = receive::receive_lfs(from, upload, &path, folder.path())?;
-        part.lfs = Receipt::of(call, planned);
+        part.lfs = Receipt::of(call, planned, rules_of(policy, &open(&path)?.location)?, false);
     }
     Ok(Planning::Ready(Box::new(LocalPart { _folder: Some(folder), ..part })))
 }
@@ -125,7 +140,10 @@ pub(super) fn apply_there(
     intent: &Authorized<Intent>,
     receipt: Receipt,
 ) -> Result<Option<Sent>> {
-    let Receipt { call, prepared } = receipt;
+    let Receipt { call, mut prepared, lacks_paths, .. } = receipt;
+    if lacks_paths {
+        prepared.plan.review.committed.clone_from(&intent.proposal.plan.review.committed);
+    }
     let proposal = Proposal { call: Operation::new(call.clone()), plan: prepared.plan, ..intent.proposal.clone() };
     let Event { id, command, approval, co_approvals, grant, .. } = intent.event.clone();
     let mut event = Event { approval, co_approvals, grant, ..proposal.event_for(command, &id, Outcome::Applied) };
