@@ -26,7 +26,7 @@ use super::processes::{
 use super::protected::check_config;
 use super::proxy_port::ProxyPort;
 use super::shells::{ShellOrder, Shells};
-use super::warm::Dormant;
+use super::warm::WarmListener;
 use crate::base::{Bytes, Context, Result, status, text};
 use crate::gateway::wire;
 use crate::policy::Limits;
@@ -65,7 +65,7 @@ struct Supervisor<'a> {
     enclosure: Sandbox,
     outlet: Option<ProxyPort>,
     orders: Option<UnixStream>,
-    warm: Option<Dormant>,
+    warm: Option<WarmListener>,
     configs: Vec<Watched>,
     command: Pid,
     started: Instant,
@@ -76,13 +76,13 @@ struct Supervisor<'a> {
 struct Built {
     enclosure: Sandbox,
     thread: OneThread,
-    warm: Option<Dormant>,
+    warm: Option<WarmListener>,
     standby: Option<Standby>,
 }
 
 impl Built {
     fn by(site: SandboxBuilder, thread: OneThread, description: &Description) -> Result<Self> {
-        let warm = Dormant::listen(description)?;
+        let warm = WarmListener::listen(description)?;
         let enclosure = site.build(description)?;
         let standby =
             if description.extras.single_use.is_some() { enclosure.stand_by(&thread, description)? } else { None };

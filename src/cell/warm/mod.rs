@@ -16,7 +16,7 @@ pub use pool::serve;
 pub use protocol::FOLLOW_UP;
 #[cfg(target_os = "linux")]
 pub use protocol::{Outcome, Program};
-pub(super) use start::{Dormant, furnish, has_room};
+pub(super) use start::{WarmListener, furnish, has_room};
 
 /// The hidden command of `ztac` that keeps the copies ready.
 pub const SUBCOMMAND: &str = "cell-warm";

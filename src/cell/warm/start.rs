@@ -38,18 +38,18 @@ pub fn furnish(door: &Path, programs: &Programs, call: &Path) -> Result {
 }
 
 /// The socket of a warm process that nothing has called yet.
-pub struct Dormant {
+pub struct WarmListener {
     listener: UnixListener,
     ztac: Bytes,
 }
 
-impl AsFd for Dormant {
+impl AsFd for WarmListener {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.listener.as_fd()
     }
 }
 
-impl Dormant {
+impl WarmListener {
     /// For a supervisor that still sees the host's folders. `None` for a cell that has no warm process.
     pub fn listen(description: &Description) -> Result<Option<Self>> {
         let Some(ztac) = description.extras.warm.clone() else { return Ok(None) };

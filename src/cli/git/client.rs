@@ -25,13 +25,13 @@ pub enum BrokerClient<'a> {
 
 /// What is left of a command whose first step is done.
 #[derive(serde::Serialize, serde::Deserialize)]
-pub struct Rest {
+pub struct Remainder {
     next: Box<FollowUpCommand>,
     /// That step's.
     status: u8,
 }
 
-impl Rest {
+impl Remainder {
     /// Of a step that another follows regardless, as with a push that one of several URLs rejects.
     fn failure(&self) -> Option<u8> {
         (self.next.script.is_empty() && self.status != 0).then_some(self.status)
@@ -63,7 +63,7 @@ pub fn begin(call: Invocation, out: &mut dyn Write) -> Result<crate::cell::warm:
         Response::Done(reply) => {
             show(&reply, out)?;
             let Some(next) = reply.sequel else { return Ok(Outcome::Done(reply.status)) };
-            Ok(Outcome::Begun(serde_json::to_vec(&Rest { next, status: reply.status })?))
+            Ok(Outcome::Begun(serde_json::to_vec(&Remainder { next, status: reply.status })?))
         }
         Response::Waiting(_) => Ok(Outcome::Done(give_up_waiting())),
         _ => Ok(Outcome::NotBegun),
@@ -71,7 +71,7 @@ pub fn begin(call: Invocation, out: &mut dyn Write) -> Result<crate::cell::warm:
 }
 
 /// Goes on where [`begin`] has stopped.
-pub fn resume(call: Invocation, rest: Rest, out: &mut dyn Write) -> Result<u8> {
+pub fn resume(call: Invocation, rest: Remainder, out: &mut dyn Write) -> Result<u8> {
     let status = mutate(follow_up::run(call, &rest.next)?, out)?;
     Ok(if status == status::WAITING { status } else { rest.failure().unwrap_or(status) })
 }
@@ -100,8 +100,8 @@ impl BrokerClient<'_> {
                 Response::Done(reply) => {
                     show(&reply, out)?;
                     let Some(next) = reply.sequel else { return Ok(failure.unwrap_or(reply.status)) };
-                    let rest = Rest { next, status: reply.status };
-                    failure = rest.failure().or(failure);
+                    let rest = Remainder { next, status: reply.status };
+                    failure = failure.or(rest.failure());
                     operation = Operation::new(follow_up::run(operation.call, &rest.next)?);
                 }
                 Response::Question(ClientInput::Objects { top, ids }) if ids != fetched => {
