@@ -15,6 +15,7 @@ mod cli;
 pub mod fuzz;
 mod gateway;
 mod git;
+mod key_holder;
 mod model;
 mod policy;
 mod proof;

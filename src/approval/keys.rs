@@ -1,46 +1,20 @@
 //! The approver's and the audit log's Ed25519 keys, in OpenSSH's formats, made on first use.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bstr::{BString, ByteSlice};
-use ssh_key::private::Ed25519Keypair;
-use ssh_key::{Algorithm, HashAlg, LineEnding, PrivateKey, PublicKey, SshSig};
+use ssh_key::{Algorithm, PublicKey, SshSig};
 
 use super::signers::fingerprint;
-use super::{Signer, Signers};
+use super::{Key, Signer, Signers};
 use crate::base::{Context, Result};
 use crate::sys::{self, Home, durable};
 
 const MIN_RSA_BITS: u32 = 2048;
-const LOST: &str = "restore it from a backup, or have `ztac doctor --repair` make a new key";
 
 pub struct Keys(PathBuf);
-
-pub struct Key(PrivateKey);
-
-impl Key {
-    pub fn read(path: &Path) -> Result<Self> {
-        let text = durable::read(path)?.ok_or_else(|| durable::missing(path).hint(LOST))?;
-        PrivateKey::from_openssh(text).map(Self).map_err(|why| durable::damaged(path, why).hint(LOST))
-    }
-
-    /// An armoured SSHSIG signature.
-    pub fn sign(&self, namespace: &str, message: &[u8]) -> Result<String> {
-        Ok(self.0.sign(namespace, HashAlg::Sha512, message)?.to_pem(LineEnding::LF)?)
-    }
-
-    /// A plain Ed25519 signature, for a format that keeps its own messages apart from others.
-    pub fn sign_bare(&self, message: &[u8]) -> Result<Vec<u8>> {
-        let signed = signature::Signer::try_sign(&self.0, message).map_err(|why| fatal!("cannot sign: {why}"))?;
-        Ok(signed.as_bytes().to_vec())
-    }
-
-    pub fn public(&self) -> &PublicKey {
-        self.0.public_key()
-    }
-}
 
 /// Whether `signature` is `key`'s, over `message`. As for OpenSSH, RSA over SHA-1 is not good enough.
 pub fn verify(key: &PublicKey, namespace: &str, message: &[u8], signature: &str) -> bool {
@@ -96,9 +70,8 @@ impl Keys {
         let public = path.with_extension("pub");
         if !public.exists() && !path.exists() {
             durable::make_folder(&self.0)?;
-            let key = PrivateKey::new(Ed25519Keypair::from_seed(&sys::random()?).into(), format!("ztac-{name}"))?;
             // Of two processes that get here at once, the second takes the first one's key.
-            durable::write_new(&path, key.to_openssh(LineEnding::LF)?.as_bytes())?;
+            Key::make(&path, format!("ztac-{name}"))?;
         }
         let key = Key::read(&path)?;
         if !public.exists() {

@@ -4,6 +4,7 @@
 mod agent;
 mod approver;
 mod authorized;
+mod key;
 mod keys;
 mod signers;
 
@@ -14,7 +15,8 @@ use ssh_key::{PublicKey, SshSig};
 pub use agent::Agent;
 pub use approver::{Approver, read_public};
 pub use authorized::{Authorized, OneTimePermit};
-pub use keys::{Key, Keys, signer, verify};
+pub use key::{Key, handovers_in};
+pub use keys::{Keys, signer, verify};
 pub use signers::{Signer, Signers, fingerprint, parse_time};
 
 use crate::base::{Digest, Error, Result};

@@ -1,18 +1,18 @@
 //! The audit key that is in use, and its rotation. Touches `keys/audit*` and each log's checkpoint.
 //!
 //! The first key is `keys/audit`. The Nth after it is `keys/audit.d/N`, where N counts the lines of the history
-//! beside it: a confined broker may read that folder, and so finds a key that is made while it waits.
+//! beside it.
 
 use std::fs::{self, File, OpenOptions};
 use std::path::{Path, PathBuf};
 
 use super::history::{History, same};
-use crate::approval::{Key, Keys};
+use crate::approval::{Key, Keys, handovers_in};
 use crate::base::{Context, Result};
+pub(super) use crate::key_holder::key_files::HANDOVERS as HISTORY;
 use crate::sys::{self, Home, durable, fault};
 
 const FOLDER: &str = "audit.d";
-pub(super) const HISTORY: &str = "history.jsonl";
 
 #[derive(Clone)]
 pub struct Keyring(Home);
@@ -37,9 +37,9 @@ impl Keyring {
         self.first().with_file_name(FOLDER)
     }
 
-    /// All that signing needs to read. The approver's key is not among it.
-    pub fn paths(&self) -> [PathBuf; 2] {
-        [self.first(), self.folder()]
+    /// All that signing needs to read, since the key holder does the rest.
+    pub fn lock_path(&self) -> PathBuf {
+        self.folder().join("lock")
     }
 
     /// Whether there has ever been an audit key.
@@ -58,7 +58,7 @@ impl Keyring {
     }
 
     pub(super) fn hold(&self, alone: bool) -> Result<Held<'_>> {
-        let path = self.folder().join("lock");
+        let path = self.lock_path();
         let take = || -> Result<File> {
             let is_new = !path.exists();
             if is_new {
@@ -69,7 +69,8 @@ impl Keyring {
             Ok(lock)
         };
         let lock = take().context(|| format!("cannot lock '{}'", path.display()))?;
-        let history = durable::read(&self.folder().join(HISTORY))?.unwrap_or_default();
+        let is_first_key = self.folder().join(HISTORY).symlink_metadata().is_err_and(|error| sys::is_absent(&error));
+        let history = if is_first_key { Default::default() } else { handovers_in(&self.folder())? };
         Ok(Held { ring: self, history: String::from_utf8_lossy(&history).into_owned(), _lock: lock })
     }
 

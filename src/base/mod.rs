@@ -32,6 +32,7 @@ pub mod address;
 pub mod bytes;
 mod digest;
 mod error;
+pub mod frames;
 mod halt;
 pub mod secrets;
 pub mod text;

@@ -2,7 +2,7 @@
 
 use bstr::BString;
 
-use super::confinement::allowed_paths;
+use super::confinement::{allowed_paths, confined};
 use super::offer::{self, Draft, Replaced};
 use super::outcomes::{self, RequestOutcome};
 use super::request::Request;
@@ -10,7 +10,6 @@ use super::store::LockedStore;
 use crate::audit::Outcome;
 use crate::base::{Error, Result, text};
 use crate::policy::Binding;
-use crate::sys::confine::confined;
 
 /// How much of what moved is spelled out in a message.
 const LISTED: usize = 20;

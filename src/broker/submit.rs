@@ -3,7 +3,7 @@
 use super::assess::{self, record_denial};
 use super::call::{self, AnyIntent, Call};
 use super::caller::{Caller, policy_for};
-use super::confinement::allowed_paths;
+use super::confinement::{allowed_paths, confined};
 use super::decide::{Case, Decided, decide};
 use super::names::is_store_id;
 use super::outcomes::{self, RequestOutcome, Ticket};
@@ -15,7 +15,6 @@ use super::{notify, permits, request, retry};
 use crate::approval::Authorized;
 use crate::base::{Bytes, Error, Result, status};
 use crate::model::Location;
-use crate::sys::confine::confined;
 use crate::sys::{Home, durable};
 
 /// How often to plan when the repository changes meanwhile.

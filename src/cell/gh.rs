@@ -27,7 +27,13 @@ pub fn furnish(projects: &[Project], home: &Path, seen: &Private, env: &mut Vec<
         ("GH_NO_UPDATE_NOTIFIER", "1".into()),
         ("GH_TELEMETRY", "false".into()),
     ];
-    env.retain(|(name, _)| variables.iter().all(|(own, _)| name.0 != *own));
-    env.extend(variables.map(|(name, value)| (name.into(), value)));
+    for (name, value) in variables {
+        match env.iter_mut().find(|(known, _)| known.0 == name) {
+            // A held credential's placeholder serves `gh` as well.
+            Some((_, known)) if known.starts_with(PLACEHOLDER.as_bytes()) => {}
+            Some((_, known)) => *known = value,
+            None => env.push((name.into(), value)),
+        }
+    }
     Ok(())
 }

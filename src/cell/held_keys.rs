@@ -1,19 +1,17 @@
-//! Finds the keys that a cell would get, and gives it placeholders for them. The proxy adds the keys themselves.
+//! Finds the keys that a cell would get, and gives it placeholders for them. It runs in the key holder.
 //!
 //! A key may come from the agent's variables or files. Where it is sent comes only from what no cell can write.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::Launch;
 use super::agents::Profile;
 use super::agents::providers::{Provider, Setting, values_of};
 use super::agents::state::{Given, State, rewrite};
 use crate::base::{Bytes, Hasher, Result, secrets, text};
-use crate::gateway::held::{Key, MIN_SECRET_BYTES, Route, Secret};
+use crate::gateway::held::{KeptRoute, Key, MIN_SECRET_BYTES, Route, Secret};
 use crate::policy::{BaseUrl, Policy, TokenSource};
 use crate::sys::{self, Folder, Home, durable};
 
@@ -26,7 +24,7 @@ type Files = [(String, Vec<u8>)];
 #[derive(Default)]
 pub struct HeldKeys {
     is_on: bool,
-    pub routes: Vec<Arc<Route>>,
+    routes: Vec<KeptRoute>,
     /// Variables that the cell gets with another value, or not at all.
     variables: BTreeMap<String, Option<String>>,
     /// Each text that the cell must not have, and what stands in for it.
@@ -101,25 +99,26 @@ fn base_of(provider: &Provider, owners: &Files) -> Result<(BaseUrl, Vec<String>)
 impl HeldKeys {
     /// `home` has just been furnished with the agent's files, and `given` says how they were.
     pub fn take(
-        launch: &Launch,
+        is_on: bool,
+        state: &Home,
         policy: &Policy,
         agent: Option<&State>,
         home: &Path,
         given: &mut Given,
     ) -> Result<Self> {
-        let mut held = Self { is_on: launch.holds_keys(policy), ..Self::default() };
+        let mut held = Self { is_on, ..Self::default() };
         held.add_credentials(policy)?;
-        let Some((profile, agent)) = launch.profile.zip(agent) else { return Ok(held) };
-        let salt_path = salt_path(&launch.home);
+        let Some(agent) = agent else { return Ok(held) };
+        let (profile, salt_path) = (agent.profile()?, salt_path(state));
         if held.is_on && !salt_path.exists() {
-            durable::make_folder(&launch.home.path().join("agents"))?;
+            durable::make_folder(&state.path().join("agents"))?;
             durable::write_new(&salt_path, &sys::random::<32>()?)?;
         }
         let (owners, copies) = (agent.owners_files()?, agent.copies(home)?);
         if let Some(salt) = durable::read(&salt_path)? {
             let files = [owners.as_slice(), copies.as_slice()].concat();
             for provider in &profile.providers {
-                held.add_provider(provider, &salt, keys_of(provider, &files)?, &owners)?;
+                held.add_provider(provider, &salt, keys_of(provider, &files)?, &owners, policy)?;
                 held.find_typed(provider, &salt, &owners, &copies)?;
             }
         }
@@ -134,10 +133,15 @@ impl HeldKeys {
         Ok(held)
     }
 
-    fn add_route(&mut self, route: Route) {
+    pub fn routes(&self) -> Vec<Route> {
+        self.routes.iter().map(|kept| kept.0.clone()).collect()
+    }
+
+    fn add_route(&mut self, kept: KeptRoute) {
+        let route = &kept.0;
         self.variables.insert(route.variable.clone(), Some(route.url_in_cell()));
-        self.routes.retain(|earlier| !earlier.variable.eq_ignore_ascii_case(&route.variable));
-        self.routes.push(Arc::new(route));
+        self.routes.retain(|earlier| !earlier.0.variable.eq_ignore_ascii_case(&route.variable));
+        self.routes.push(kept);
     }
 
     fn add_credentials(&mut self, policy: &Policy) -> Result {
@@ -152,7 +156,7 @@ impl HeldKeys {
             self.variables.insert(hold.key_variable.clone(), Some(placeholder.clone()));
             let secret = Secret::Credential(Box::new(credential.clone()));
             let key = Key { placeholder, header: hold.header.clone(), secret };
-            self.add_route(Route::new(&hold.url_variable, hold.base.clone(), vec![key]));
+            self.add_route(KeptRoute::new(&hold.url_variable, hold.base.clone(), vec![key], &policy.source)?);
         }
         Ok(())
     }
@@ -163,6 +167,7 @@ impl HeldKeys {
         salt: &[u8],
         found: BTreeSet<(String, &str)>,
         owners: &Files,
+        policy: &Policy,
     ) -> Result {
         let mut keys = Vec::new();
         for (secret, header) in found {
@@ -190,8 +195,8 @@ impl HeldKeys {
             return Ok(());
         }
         let (base, spellings) = base_of(provider, owners)?;
-        let route = Route::new(url_variable, base, keys);
-        self.swaps.extend(spellings.iter().map(|url| (url.trim_end_matches('/').to_owned(), route.url_in_cell())));
+        let route = KeptRoute::new(url_variable, base, keys, &policy.source)?;
+        self.swaps.extend(spellings.iter().map(|url| (url.trim_end_matches('/').to_owned(), route.0.url_in_cell())));
         self.add_route(route);
         Ok(())
     }
@@ -245,8 +250,8 @@ impl HeldKeys {
         Ok(())
     }
 
-    fn route_of(&self, provider: &Provider) -> Option<&Arc<Route>> {
-        self.routes.iter().find(|route| Some(&route.variable) == provider.url_names.first())
+    fn route_of(&self, provider: &Provider) -> Option<&Route> {
+        self.routes.iter().map(|kept| &kept.0).find(|route| Some(&route.variable) == provider.url_names.first())
     }
 
     fn choose_sign_in(&self, profile: &Profile, home: &Path, given: &mut Given) -> Result {

@@ -7,13 +7,11 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::agents::{
-    self, Profile,
-    state::{Given, State},
-};
+use super::agent_home::{AgentHome, Furnished, HomeJob};
+use super::agents::state::State;
+use super::agents::{self, Profile};
 use super::description::{Description, Extras, Overlay, Private, ProgramList};
 use super::environment::environment;
-use super::held_keys::HeldKeys;
 use super::missing::{self, MissingPrograms};
 use super::path_access::{Grants, find_program};
 use super::placeholders::Placeholders;
@@ -27,8 +25,8 @@ use super::survey::{Survey, settings_in};
 use super::task::place::Place;
 use super::{Launch, authorities, backend, installers, program_list, proxy_port, settings};
 use crate::audit::Mode;
-use crate::base::bytes::{as_path, of_path};
-use crate::base::{Bytes, Context, Halt, Result};
+use crate::base::bytes::as_path;
+use crate::base::{Bytes, Halt, Result};
 use crate::broker::{RepoStore, policy_for};
 use crate::gateway::held::Route;
 use crate::gateway::mcp::{McpServers, RunServer};
@@ -167,7 +165,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Makes a home with nothing of an agent's in it, and a temporary folder.
-    fn furnish_plainly(&self, folder: &Path) -> Result {
+    pub fn furnish_plainly(&self, folder: &Path) -> Result {
         let private = Private::within(folder);
         std::fs::create_dir_all(private.temporary.path())?;
         let (home, seen) = (private.home.path(), self.inside(folder));
@@ -176,21 +174,19 @@ impl<'a> Layout<'a> {
         missing::furnish(home, &self.grants)
     }
 
-    /// Makes the cell's home and temporary folder.
-    pub fn furnish(&self, folder: &Path) -> Result<Given> {
-        self.furnish_plainly(folder)?;
-        let (private, seen) = (Private::within(folder), self.inside(folder));
-        let home = private.home.path();
-        let Some(agent) = &self.agent else { return Ok(Given::default()) };
-        let (owners, own) = (agents::gateway_folder(&self.launch.home), cat!(seen.door, "/bin"));
-        let given = agent.furnish(home, seen.home.path(), (of_path(&owners), &own));
-        let hint = "if what earlier cells kept is at fault, remove `agents` from the state folder";
-        given.context(|| "cannot copy the agent's files").map_err(|error| error.hint(hint))
-    }
-
-    /// Takes the keys out of the home that [`Self::furnish`] has made.
-    pub fn hold_keys(&self, folder: &Path, given: &mut Given) -> Result<HeldKeys> {
-        HeldKeys::take(self.launch, &self.policy, self.agent.as_ref(), Private::within(folder).home.path(), given)
+    /// Gives the home that [`Self::furnish_plainly`] has made the agent's files. `variables` are the cell's.
+    pub fn furnish_for_agent(&self, folder: &Path, variables: Vec<(Bytes, Bytes)>) -> Result<(AgentHome, Furnished)> {
+        let seen = self.inside(folder);
+        AgentHome::furnish(&HomeJob {
+            state_folder: Bytes::of_path(self.launch.home.path()),
+            policy: self.policy.source.clone(),
+            holds_keys: self.launch.holds_keys(&self.policy),
+            agent: self.agent.clone(),
+            home: Private::within(folder).home,
+            gateways: [Bytes::of_path(&agents::gateway_folder(&self.launch.home)), cat!(seen.door, "/bin").into()],
+            seen: seen.home,
+            variables,
+        })
     }
 
     /// Gives the cell the owner's global Git settings, once it has a home.
@@ -199,11 +195,6 @@ impl<'a> Layout<'a> {
         // A condition on the Git folder has to hold both for the broker and in the cell.
         let guarded = [self.repositories(), self.as_seen().0].concat();
         Global::furnish(&self.launch.origin, &guarded, &self.grants, home.path(), seen.path())
-    }
-
-    /// Keeps the agent's login and history for its next cell, and gives a line on what was lost.
-    pub fn keep(&self, folder: &Path, given: &Given) -> Vec<String> {
-        self.agent.iter().flat_map(|agent| agent.keep(Private::within(folder).home.path(), given)).collect()
     }
 
     /// gVisor's program, if that is the back end. Refuses what it can't enforce.

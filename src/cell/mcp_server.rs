@@ -112,7 +112,7 @@ fn live(order: &ServerOrder, held: &Held, name: String, streams: ServerStreams) 
     let firewall = Firewall::start(&layout.policy.cell)?;
     let run_folder = RunFolder::make(held.folder.join("run"))?;
     let (folder, ports) = (run_folder.path(), Ports::default());
-    layout.furnish(folder)?;
+    layout.furnish_plainly(folder)?;
     let global = layout.furnish_settings(folder)?;
     let (seen, (_, programs)) = (layout.inside(folder), layout.as_seen());
     BrokerEndpoint::furnish(Private::within(folder).door.path(), &seen, Vec::new(), &programs)?;

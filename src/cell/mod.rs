@@ -5,6 +5,7 @@
 //! everything in the cell.
 #![forbid(unsafe_code)]
 
+pub mod agent_home;
 mod agents;
 mod authorities;
 pub mod check;

@@ -183,17 +183,18 @@ impl Launch {
         let layout = Layout::of(self, repo, programs, place)?;
         let mut recorder = layout.record()?;
         let folder = run_folder.path().to_owned();
-        let mut given = layout.furnish(&folder)?;
-        let mut keys = layout.hold_keys(&folder, &mut given)?;
+        layout.furnish_plainly(&folder)?;
         let global = layout.furnish_settings(&folder)?;
         let (door, (repositories, programs)) = (Private::within(&folder).door, layout.as_seen());
         let listener = BrokerEndpoint::make(door.path(), &layout.inside(&folder), repositories, &programs)?;
         let (mut event, mut description) = (self.event(&layout.policy, &ports)?, layout.description(&folder, &ports)?);
-        let gate = Arc::new(layout.gate(remotes, Some(global), &ports, workers, keys.routes.clone(), mcp_server::run));
+        let (agent_home, furnished) = layout.furnish_for_agent(&folder, description.env)?;
+        description.env = furnished.variables;
+        furnished.notices.iter().for_each(|line| (self.tell)(line));
+        let routes = furnished.routes.into_iter().map(Arc::new).collect();
+        let gate = Arc::new(layout.gate(remotes, Some(global), &ports, workers, routes, mcp_server::run));
         let home = Private::within(&folder).home;
         gh::furnish(&gate.projects()?, home.path(), &layout.inside(&folder), &mut description.env)?;
-        keys.apply_to(&mut description.env)?;
-        keys.notices.iter().for_each(|line| (self.tell)(line));
         if description.has_hosts {
             description.make_room_for_downloads();
         }
@@ -249,14 +250,11 @@ impl Launch {
 
         notices.extend(layout.missing.notices(ended.as_ref().ok().map(|exit| exit.status)));
         notices.extend(layout.aftermath(&repo.location));
-        if let Err(why) = keys.put_back_typed(home.path()) {
-            notices.push(format!("the key that an earlier cell stored is not kept: {why}"));
-        }
         match recorder.finish() {
             Ok(changed) => event.paths = changed,
             Err(why) => notices.push(format!("the cell's snapshots could not be finished: {why}")),
         }
-        notices.extend(layout.keep(&folder, &given));
+        notices.extend(agent_home.keep());
         notices.splice(..0, ended.iter().filter_map(|exit| exit.cause.clone()));
         let outcome = ended.as_ref().map_or_else(ToString::to_string, |exit| format!("exit status {}", exit.status));
         let detail = std::iter::once(&outcome).chain(&notices).cloned().collect::<Vec<_>>().join("\n");

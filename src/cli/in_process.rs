@@ -5,8 +5,8 @@ use crate::git::planning;
 use crate::git::remote::pack;
 use crate::tools::git::planning::{InProcess, install};
 
-/// From now on, this process itself plans every command that is no cell's, beside whatever keys it loads. So this is for
-/// advisory mode alone, whose caller could read those keys anyway.
+/// From now on, this process itself plans every command that is no cell's, unconfined. So this is for
+/// advisory mode alone, whose caller could go round the gateway anyway.
 pub fn plan_here() {
     install(InProcess {
         open: Operation::open,

@@ -4,6 +4,7 @@
 mod diff_job;
 mod git;
 mod in_process;
+mod key_holder;
 mod responses;
 mod shell_job;
 mod tools;
@@ -31,6 +32,10 @@ pub fn git_main() -> ExitCode {
 
 /// Runs `ztac` with this process's arguments and environment.
 pub fn ztac_main() -> ExitCode {
+    // Nothing else of this program runs in the key holder.
+    if std::env::args_os().skip(1).eq([crate::key_holder::SUBCOMMAND]) {
+        return if key_holder::run().is_ok() { ExitCode::SUCCESS } else { ExitCode::from(status::FATAL) };
+    }
     finish(ztac::run)
 }
 

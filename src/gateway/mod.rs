@@ -16,6 +16,7 @@ pub mod wire;
 
 pub use cell_broker::CellBroker;
 pub use cell_hosts::{CellHosts, RefusedHost};
+pub use proxy::keyed::KeyedJob;
 pub use proxy::relay::{CellPorts, Relays, listen_on_loopback};
 #[cfg(any(fuzzing, all(test, target_os = "linux")))]
 pub use proxy::request as proxy_request;

@@ -1,26 +1,27 @@
-//! SSH signatures on commits and tags, made in the broker with the operator's key file or by ssh-agent.
+//! SSH signatures on commits and tags, made by the key holder with the operator's key file, or by ssh-agent.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use ssh_key::{HashAlg, LineEnding, PrivateKey, PublicKey};
+use ssh_key::PublicKey;
 
-use crate::approval::Agent;
+use crate::approval::{self, Agent};
 use crate::base::{Context, Error, Result};
+use crate::key_holder::key_files::Unusable;
 
 /// The SSHSIG namespace that Git verifies in.
 pub const NAMESPACE: &str = "git";
 
 enum Key {
-    File(Box<PrivateKey>),
+    File(Box<approval::Key>),
     /// The public half of one that ssh-agent holds.
     Agent(PublicKey),
     /// In a worker: the way to ask its broker.
     Elsewhere(fn(&[u8]) -> Result<String>),
 }
 
-/// The key is read before planning is confined, but a bad one fails only what needs a signature.
+/// The key is looked at before planning is confined, but a bad one fails only what needs a signature.
 #[derive(Clone)]
 pub struct Signer {
     key: Arc<Result<Key>>,
@@ -77,7 +78,7 @@ impl Signer {
     pub fn sign(&self, payload: &[u8]) -> Result<String> {
         check_payload(payload)?;
         match self.key()? {
-            Key::File(key) => Ok(key.sign(NAMESPACE, HashAlg::Sha512, payload)?.to_pem(LineEnding::LF)?),
+            Key::File(key) => key.sign(NAMESPACE, payload),
             Key::Elsewhere(ask) => ask(payload),
             Key::Agent(_) => Err(fatal!("the signing key is in ssh-agent")),
         }
@@ -95,7 +96,7 @@ impl Signer {
     pub fn check(&self) -> Result {
         match self.key()? {
             Key::Elsewhere(_) => Ok(()),
-            Key::File(key) => Ok(key.sign(NAMESPACE, HashAlg::Sha512, b"").map(drop)?),
+            Key::File(key) => key.sign(NAMESPACE, b"").map(drop),
             Key::Agent(key) if Agent::from_env()?.keys()?.iter().any(|held| held.key_data() == key.key_data()) => {
                 Ok(())
             }
@@ -119,6 +120,9 @@ fn read_key(path: &Path) -> Result<Key> {
     if path.extension().is_some_and(|extension| extension == "pub") {
         return Ok(Key::Agent(PublicKey::read_openssh_file(path).context(failure)?));
     }
-    let key = PrivateKey::read_openssh_file(path).context(failure)?;
-    if key.is_encrypted() { Err(fatal!("the signing key has a passphrase")) } else { Ok(Key::File(Box::new(key))) }
+    let key = approval::Key::at(path, |why| match why {
+        Unusable::Encrypted => fatal!("the signing key has a passphrase"),
+        _ => fatal!("{}: {why}", failure()),
+    });
+    Ok(Key::File(Box::new(key?)))
 }

@@ -261,6 +261,13 @@ impl Policy {
         self.digest = hasher.finish();
     }
 
+    /// Whether a sandbox or a program that the broker starts may be given this variable of the operator's.
+    pub fn passes_on(&self, variable: &str) -> bool {
+        let servers = self.servers.values().map(|server| server.cell_settings(&self.cell));
+        self.approval.notify().is_some()
+            || servers.chain([self.cell.clone()]).any(|settings| settings.passes_variable(variable.as_bytes()))
+    }
+
     /// Adds a repository's own file, which is refused if it tries to loosen anything.
     pub fn tighten(&mut self, text: &[u8]) -> Result {
         if self.sealed {

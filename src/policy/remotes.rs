@@ -2,11 +2,14 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::patterns::Patterns;
 use super::{BaseUrl, Forge, ForgeKind, HostPattern};
+
+const TIMEOUT_SECONDS: u32 = 60;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +26,11 @@ pub struct Remotes {
 }
 
 impl Remotes {
+    /// How long the other side may be silent.
+    pub fn patience(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.map_or(TIMEOUT_SECONDS, u32::from).into())
+    }
+
     /// These settings, where `later` has none of its own.
     pub fn under(self, later: Self) -> Self {
         Self {

@@ -18,7 +18,9 @@ pub fn step() -> io::Result<()> {
 
     static STEPS: AtomicUsize = AtomicUsize::new(0);
     static FAULT: LazyLock<Option<(String, usize)>> = LazyLock::new(|| {
-        let setting = std::env::var("ZTAC_TEST_FAULT").ok()?;
+        // The key holder inherits the variable, but it is not the process that is meant.
+        let is_helper = std::env::args_os().nth(1).is_some_and(|word| word == "__keys");
+        let setting = std::env::var("ZTAC_TEST_FAULT").ok().filter(|_| !is_helper)?;
         let (how, at) = setting.split_once(':')?;
         Some((how.to_owned(), at.parse().ok()?))
     });

@@ -12,6 +12,20 @@ use rustix::event::{self, FdSetElement, FdSetIter, PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 
+/// This very program. On Linux it is the same release even after an upgrade.
+pub fn own_program() -> io::Result<std::path::PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
+
+/// From now on this process leaves no core dump. On Linux, the user's other processes can't read its memory either.
+pub fn keep_memory_private() -> io::Result<()> {
+    use rustix::process::{Resource, Rlimit, setrlimit};
+
+    #[cfg(target_os = "linux")]
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+    Ok(setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?)
+}
+
 /// Starts `command` with the number of `handed` as its last argument, and that descriptor open.
 pub fn spawn_handing(mut command: Command, handed: OwnedFd) -> io::Result<Child> {
     command.arg(handed.as_raw_fd().to_string());
@@ -84,6 +98,20 @@ impl OneThread {
         // SAFETY: with no other thread, no lock is held at the `fork`, so the child may allocate.
         unsafe { command.pre_exec(prepare) };
         command.spawn()
+    }
+
+    /// Takes a variable out of the environment, and its value out of memory. It makes no copy of that.
+    pub fn wipe_variable(&self, name: &str) {
+        let Ok(name) = std::ffi::CString::new(name) else { return };
+        // SAFETY: there is no other thread, and Rust keeps no reference to a variable. A value is a writable string
+        // that the kernel or `setenv` has put there.
+        unsafe {
+            let value = libc::getenv(name.as_ptr());
+            if !value.is_null() {
+                value.write_bytes(0, libc::strlen(value));
+                libc::unsetenv(name.as_ptr());
+            }
+        }
     }
 
     /// It ends the proof, since what follows may start threads.

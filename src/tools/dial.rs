@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
+use serde::{Deserialize, Serialize};
 use ureq::{Proxy, ProxyProtocol};
 
 use crate::base::address::inward;
@@ -14,6 +15,7 @@ const MAX_ADDRESSES: usize = 8;
 /// A tunnel has no scheme to choose by. The last two are often for SOCKS, and so count only without the others.
 const PROXY_VARIABLES: [&str; 6] = ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
 
+#[derive(Clone)]
 pub enum Way {
     Direct(Vec<SocketAddr>),
     /// The operator's own proxy, which resolves the name itself.
@@ -68,14 +70,34 @@ pub fn spelled(host: &Host) -> Option<Vec<IpAddr>> {
     }
 }
 
+fn upstream_for(endpoint: &Endpoint) -> Result<Option<Proxy>> {
+    if endpoint.host.is_loopback() {
+        return Ok(None);
+    }
+    proxy::from_variables(|name| std::env::var(name).ok(), &PROXY_VARIABLES, &endpoint.host.to_string())
+}
+
+/// A [`Way`] as the key holder is told it, which has the same variables.
+#[derive(Serialize, Deserialize)]
+pub struct ChosenWay(Option<Vec<SocketAddr>>);
+
+impl ChosenWay {
+    pub fn of(way: Way) -> Self {
+        Self(if let Way::Direct(addresses) = way { Some(addresses) } else { None })
+    }
+
+    pub fn to(self, endpoint: &Endpoint) -> Result<Way> {
+        match self.0 {
+            Some(addresses) => Ok(Way::Direct(addresses)),
+            None => upstream_for(endpoint)?.map(Way::Upstream).ok_or_else(|| fatal!("the operator's proxy is gone")),
+        }
+    }
+}
+
 /// For a host that has been let through.
 pub fn way_to(network: &Network, endpoint: &Endpoint) -> Result<Way> {
     let known = spelled(&endpoint.host).map(|addresses| screen(network, endpoint, &addresses)).transpose()?;
-    let upstream = match endpoint.host.is_loopback() {
-        true => None,
-        false => proxy::from_variables(|name| std::env::var(name).ok(), &PROXY_VARIABLES, &endpoint.host.to_string())?,
-    };
-    match (upstream, known) {
+    match (upstream_for(endpoint)?, known) {
         (Some(proxy), _) if proxy.protocol() == ProxyProtocol::Http => Ok(Way::Upstream(proxy)),
         (Some(_), _) => Err(failed!("the operator's proxy is not a plain HTTP proxy")
             .hint("the operator should give an http:// address in HTTPS_PROXY")),

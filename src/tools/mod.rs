@@ -1,6 +1,7 @@
 //! The broker's tools. Each says what a call would do; the broker judges, asks, records and has it carried out.
 #![forbid(unsafe_code)]
 
+pub mod access;
 pub mod credentials;
 pub mod dial;
 pub mod disarm;
@@ -11,6 +12,7 @@ pub mod forge;
 pub mod git;
 pub mod incoming;
 pub mod keep;
+pub mod logins;
 mod made_from;
 pub mod mcp;
 pub mod network;

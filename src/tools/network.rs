@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::dial;
 use super::fetch::Fetch;
+use super::fetch::exchange::FetchJob;
 use super::made_from::MadeFrom;
-use super::remotes::with_access;
 use crate::approval::Authorized;
 use crate::base::{Bytes, Digest, Error, Result};
 use crate::broker::{Answer, Assessment, CallContext, Disclosure, Executed, Execution, Intent, Job, Tool};
@@ -72,7 +72,7 @@ impl Tool for Web {
 
     fn execute(&self, execution: Execution<'_>, intent: Authorized<Intent<WebCall, Disclosure>>) -> Result<Executed> {
         let Execution { home, policy, .. } = execution;
-        let fetched = with_access(policy, |access| intent.proposal.call.fetch.send(policy, access, home.path()))?;
+        let fetched = FetchJob::ask(&intent.proposal.call.fetch, policy, home.path())?;
         Ok(Executed::Done(Answer::Fetched(fetched)))
     }
 

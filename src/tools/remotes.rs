@@ -1,4 +1,4 @@
-//! Answers planners' queries about remotes. Credentials are used here and go no further.
+//! Answers planners' queries about remotes. The key holder has the credentials.
 
 use std::cell::Cell;
 use std::io::{IsTerminal, Write};
@@ -7,21 +7,20 @@ use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 
-use super::credentials;
 use crate::approval::Agent;
 use crate::base::{Bytes, Context, Digest, Error, Result};
 use crate::git::Repo;
 use crate::git::objects::{HashKind, Incoming};
 use crate::git::remote::lfs::{Delivery, Order};
+use crate::git::remote::relay::Terms;
 use crate::git::remote::{
-    Access, Address, Advertisement, Answer, Boundary, IpFamily, Owner, RemoteRequest, Service, Wanted, display_url,
+    Address, Advertisement, Answer, Boundary, IpFamily, RemoteRequest, Service, Transfers, Wanted, display_url,
     hash_kind,
 };
 use crate::git::repo::{Location, real_path};
 use crate::git::signer;
 use crate::policy::{Endpoint, Place, Policy};
 
-const TIMEOUT_SECONDS: u32 = 60;
 const MAX_PACK_BYTES: u64 = 8 << 30;
 /// A transfer that is over sooner shows no progress.
 const QUIET: Duration = Duration::from_secs(1);
@@ -94,17 +93,12 @@ pub fn place_of(url: &[u8]) -> Result<Place> {
     Ok(Place::Host(Endpoint { host, port: url.port.unwrap_or(usual) }))
 }
 
-/// Lends the operator's credentials and limits to `work`.
-pub fn with_access<T>(policy: &Policy, work: impl FnOnce(&Access<'_>) -> Result<T>) -> Result<T> {
-    lend(policy, false, None, work)
-}
-
-/// As [`with_access`]. A cell's LFS transfers reach only the hosts that the operator lists.
+/// Lends the operator's reach and limits to `work`. A cell's LFS transfers reach only the hosts that the operator lists.
 pub fn lend<T>(
     policy: &Policy,
     for_cell: bool,
     from: Option<&Location>,
-    work: impl FnOnce(&Access<'_>) -> Result<T>,
+    work: impl FnOnce(&Transfers<'_>) -> Result<T>,
 ) -> Result<T> {
     let (terminal, due, shown) = (std::io::stderr().is_terminal(), Cell::new(Instant::now() + QUIET), Cell::new(false));
     let progress = |bytes: u64| {
@@ -114,21 +108,10 @@ pub fn lend<T>(
             shown.set(true);
         }
     };
-    let remotes = &policy.remotes;
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let outcome = work(&Access {
-        login: &|wanted| credentials::login(policy, wanted),
-        owner: &Owner::new(variables.collect(), from),
-        ca_file: remotes.ca_file.as_deref().map(credentials::operators_path),
-        user: std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).ok(),
-        home: std::env::home_dir(),
-        ssh_agent: std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
-        patience: Duration::from_secs(remotes.timeout_seconds.map_or(TIMEOUT_SECONDS, u32::from).into()),
-        max_pack_bytes: remotes.max_pack_bytes.unwrap_or(MAX_PACK_BYTES),
-        lfs_hosts: remotes.lfs_hosts.as_deref().unwrap_or_default(),
-        for_cell,
-        family: IpFamily::Any,
+    let outcome = work(&Transfers {
+        terms: Terms { policy: policy.source.clone(), for_cell, from: from.cloned() },
+        patience: policy.remotes.patience(),
+        max_pack_bytes: policy.remotes.max_pack_bytes.unwrap_or(MAX_PACK_BYTES),
         progress: &progress,
     });
     if shown.get() {
@@ -214,7 +197,12 @@ pub struct Direct<'a> {
 }
 
 impl Direct<'_> {
-    fn reach<T>(&self, from: Option<&Location>, url: &Bytes, work: impl FnOnce(&Access<'_>) -> Result<T>) -> Result<T> {
+    fn reach<T>(
+        &self,
+        from: Option<&Location>,
+        url: &Bytes,
+        work: impl FnOnce(&Transfers<'_>) -> Result<T>,
+    ) -> Result<T> {
         self.admits(url)?;
         lend(self.policy, self.cell.is_some(), from, work)
     }
@@ -236,14 +224,14 @@ impl Transport for Direct<'_> {
             return Err(Error::denied("a task cannot push to its home")
                 .hint("commit the work; the owner brings it home with `ztac land`"));
         }
-        self.reach(from, url, |access| access.advertisement(url, service, family))
+        self.reach(from, url, |transfers| transfers.advertisement(url, service, family))
     }
 
     fn download(&self, from: Option<&Location>, url: &Bytes, wanted: &Wanted, out: &mut dyn Write) -> Result<Boundary> {
-        self.reach(from, url, |access| access.download(url, wanted, out))
+        self.reach(from, url, |transfers| transfers.download(url, wanted, out))
     }
 
     fn download_lfs(&self, from: Option<&Location>, order: &Order, out: &mut dyn Write) -> Result<Delivery> {
-        self.reach(from, order.server.url(), |access| access.download_lfs(order, out))
+        self.reach(from, order.server.url(), |transfers| transfers.download_lfs(order, out))
     }
 }

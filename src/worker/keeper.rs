@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::{Line, SUBCOMMAND};
 use crate::base::Result;
+use crate::sys::process::own_program;
 
 enum Order {
     Start(Sender<Result<Child>>),
@@ -29,9 +30,7 @@ pub struct Process {
 fn program() -> Result<PathBuf> {
     match std::env::var_os("ZTAC_TEST_WORKER").filter(|_| cfg!(debug_assertions)) {
         Some(stand_in) => Ok(stand_in.into()),
-        // That is the same release even after an upgrade.
-        None if cfg!(target_os = "linux") => Ok("/proc/self/exe".into()),
-        None => Ok(std::env::current_exe()?),
+        None => Ok(own_program()?),
     }
 }
 

@@ -22,6 +22,11 @@ pub fn run(
     of_tools: InspectStore,
     others: impl FnOnce(&mut Inspection),
 ) {
+    // Without it, every key would seem to be damaged.
+    if let Err(error) = crate::key_holder::start() {
+        inspection.by_hand(Err(error));
+        return;
+    }
     let has_audit_key = keys::audit_key(inspection);
     keys::approver_key(inspection);
     let examined = Taint::inspect(inspection);

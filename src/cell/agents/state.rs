@@ -4,14 +4,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::SystemTime;
 
 use bstr::{BString, ByteSlice};
+use serde::{Deserialize, Serialize};
 
 use super::Profile;
 use crate::base::bytes::{as_path, of_path};
-use crate::base::{Context, Result, text};
+use crate::base::{Bytes, Context, Result, text};
 use crate::broker::CELLS;
 use crate::cell::path_access::Grants;
 use crate::git::config::Config;
@@ -20,13 +21,15 @@ use crate::sys::{FileKind, Folder, Meta, WritableFolder, durable, split_path};
 const MAX_DEPTH: usize = 16;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
+/// The broker works it out, and the key holder does the copying, since the files may hold keys.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct State {
-    profile: &'static Profile,
-    top: PathBuf,
+    profile: String,
+    top: Bytes,
     /// The owner's files and folders, each by its usual name.
-    owners: BTreeMap<String, PathBuf>,
-    /// Each folder of the state folder, with the names that it keeps.
-    stores: [(PathBuf, &'static [String]); 2],
+    owners: BTreeMap<String, Bytes>,
+    /// The folders of the state folder that keep its login and its history.
+    stores: [Bytes; 2],
 }
 
 /// The files that a home was given, as they were then.
@@ -95,7 +98,7 @@ impl State {
             let is_shared = places.shared.contains(name);
             if let Some(real) = real.filter(|real| if is_shared { real.is_dir() } else { real.is_file() }) {
                 is_shared.then(|| grants.offer(&real));
-                owners.insert(name.clone(), real);
+                owners.insert(name.clone(), Bytes::of_path(&real));
             }
         }
         let kept = grants.state.join("agents").join(profile.name);
@@ -103,14 +106,28 @@ impl State {
             Some(cell) => grants.state.join(CELLS).join(cell).join(profile.name),
             None => kept.join(place),
         };
-        let stores = [(kept.join("login"), places.login.as_slice()), (history, places.history.as_slice())];
-        Self { profile, top: top.to_owned(), owners, stores }
+        let stores = [kept.join("login"), history].map(|store| Bytes::of_path(&store));
+        Self { profile: profile.name.into(), top: Bytes::of_path(top), owners, stores }
+    }
+
+    pub fn profile(&self) -> Result<&'static Profile> {
+        Profile::named(&self.profile)
+    }
+
+    /// Each folder of the state folder, with the names that it keeps.
+    fn stores(&self) -> Result<[(&Path, &'static [String]); 2]> {
+        let (places, [login, history]) = (&self.profile()?.home, &self.stores);
+        Ok([(login.path(), &places.login), (history.path(), &places.history)])
+    }
+
+    fn owners(&self) -> impl Iterator<Item = (&String, &Path)> {
+        self.owners.iter().map(|(name, real)| (name, real.path()))
     }
 
     /// Fills `home`, which the cell sees as `seen`. In settings, the first of `gateways` becomes the second.
     pub fn furnish(&self, home: &Path, seen: &Path, gateways: (&[u8], &[u8])) -> Result<Given> {
-        let root = WritableFolder::open(home)?;
-        for (store, names) in self.stores.iter().filter(|(store, _)| store.is_dir()) {
+        let (root, profile) = (WritableFolder::open(home)?, self.profile()?);
+        for (store, names) in self.stores()?.into_iter().filter(|(store, _)| store.is_dir()) {
             for name in files(&Folder::open(store)?, names)?.keys() {
                 let path = store.join(as_path(name));
                 // Another cell's end may remove one meanwhile.
@@ -119,34 +136,34 @@ impl State {
                 }
             }
         }
-        for (name, real) in &self.owners {
+        for (name, real) in self.owners() {
             if real.is_dir() {
                 root.make_folders(split_path(name.as_bytes()).0)?;
-                if seen.join(name) != *real {
+                if seen.join(name) != real {
                     root.symlink(name.as_bytes(), of_path(real))?;
                 }
             } else if let Some(time) = modified(real).filter(|time| Some(*time) > modified(&home.join(name))) {
                 let mut content = Config::read_file(real)?.unwrap_or_default();
-                if self.profile.home.by_project.contains_key(name) {
-                    let Some(settings) = self.profile.parse(name, &content, &self.top) else { continue };
+                if profile.home.by_project.contains_key(name) {
+                    let Some(settings) = profile.parse(name, &content, self.top.path()) else { continue };
                     content = serde_json::to_vec(&settings)?;
                 }
                 give(&root, name.as_bytes(), &content.replace(gateways.0, gateways.1), time)?;
             }
         }
-        let names: Vec<String> = self.stores.iter().flat_map(|(_, names)| names.iter().cloned()).collect();
+        let names: Vec<String> = self.stores()?.iter().flat_map(|(_, names)| names.iter().cloned()).collect();
         Ok(Given(files(&root, &names)?))
     }
 
     /// The owner's settings and logins, each by its usual name. No cell can have written these.
     pub fn owners_files(&self) -> Result<Vec<(String, Vec<u8>)>> {
-        let files = self.owners.iter().filter(|(_, real)| real.is_file());
+        let files = self.owners().filter(|(_, real)| real.is_file());
         files.map(|(name, real)| Ok((name.clone(), Config::read_file(real)?.unwrap_or_default()))).collect()
     }
 
     /// The settings and logins in a home that has just been furnished.
     pub fn copies(&self, home: &Path) -> Result<Vec<(String, Vec<u8>)>> {
-        let (root, places) = (Folder::open(home)?, &self.profile.home);
+        let (root, places) = (Folder::open(home)?, &self.profile()?.home);
         let names: BTreeSet<&String> = self.owners.keys().chain(&places.settings).chain(&places.login).collect();
         let mut copies = Vec::new();
         for name in names {
@@ -158,12 +175,12 @@ impl State {
     }
 
     /// Keeps what the cell changed of its login and history. Gives a line on each thing that was lost.
-    pub fn keep(&self, home: &Path, given: &Given) -> Vec<String> {
+    pub fn keep(&self, home: &Path, given: &Given) -> Result<Vec<String>> {
         let mut lost = Vec::new();
-        for (store, names) in &self.stores {
+        for (store, names) in self.stores()? {
             lost.extend(keep_in(store, names, home, given).unwrap_or_else(|why| vec![why.to_string()]));
         }
-        lost.iter().map(|why| format!("some of {}'s state is not kept: {why}", self.profile.name)).collect()
+        Ok(lost.iter().map(|why| format!("some of {}'s state is not kept: {why}", self.profile)).collect())
     }
 }
 

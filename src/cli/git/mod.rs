@@ -31,6 +31,7 @@ pub fn run(out: &mut dyn Write) -> Result<u8> {
         return super::worker::run();
     }
     super::in_process::plan_here();
+    super::key_holder::hold_keys_here();
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     if let [option, rest, arguments @ ..] = &arguments[..]
         && option == FOLLOW_UP
@@ -54,6 +55,7 @@ pub fn run_warm(words: &[OsString], out: &mut dyn Write) -> Result<crate::cell::
     use crate::cell::warm::Outcome;
 
     super::in_process::plan_here();
+    super::key_holder::hold_keys_here();
     let words::Command::Verb(call) = words::read_command(words.iter().skip(1).map(|word| word.as_bytes().into()))?
     else {
         return Ok(Outcome::NotBegun);

@@ -106,8 +106,7 @@ fn guard_and_run(launch: &mut Launch) -> Result<Ending> {
 
 pub fn run(mut args: Args) -> Result<u8> {
     let profile = profile(&args)?;
-    let (home, here) = (Home::locate()?, super::here()?);
-    let origin = Repo::open(&here.call, Location { private_index: None, ..here.location })?;
+    let home = Home::locate()?;
     let name = args.name.map_or_else(|| default_name(Path::new(&args.command[0])), Ok)?;
     let parent = args.parent.map(|name| cell::parent(&home, &name)).transpose()?;
     let inherited = parent.as_ref().and_then(|parent| parent.policy.as_ref()).filter(|_| args.policy.is_none());
@@ -115,6 +114,10 @@ pub fn run(mut args: Args) -> Result<u8> {
         args.policy = task::policy(&home, args.policy)?;
     }
     let policy = inherited.map_or_else(|| operator_policy(&home, args.policy), Policy::load)?;
+    let holds_keys = args.hold_keys || args.task || policy.cell.holds_keys();
+    cell::agent_home::leave_tokens_to_key_holder(&policy, profile, holds_keys)?;
+    let here = super::here()?;
+    let origin = Repo::open(&here.call, Location { private_index: None, ..here.location })?;
     for host in profile.iter().filter(|_| !args.no_profile_hosts).flat_map(|profile| &profile.hosts) {
         match policy.check_ceiling(Widening::Host(host)) {
             Ok(()) => args.hosts.push(host.clone()),

@@ -13,7 +13,7 @@ use crate::base::{Bytes, Context, Error, Halt, Result, text};
 use crate::cli::operator_policy;
 use crate::cli::verify_job::{Accept, Commits, Given, Said, VerifyJob};
 use crate::git::remote::push::PROOF_REFS;
-use crate::git::remote::{Access, IpFamily, RemoteRef, Service, Wanted, display_url};
+use crate::git::remote::{IpFamily, RemoteRef, Service, Transfers, Wanted, display_url};
 use crate::git::{Invocation, Repo};
 use crate::policy::Policy;
 use crate::sys::Home;
@@ -71,13 +71,13 @@ fn given(path: &Path) -> Given {
 
 /// A remote that has proofs.
 struct Source<'a> {
-    access: &'a Access<'a>,
+    transfers: &'a Transfers<'a>,
     url: BString,
 }
 
 impl Source<'_> {
     fn proofs(&self, repo: &Repo) -> Result<Vec<RemoteRef>> {
-        let mut proofs = self.access.advertisement(&self.url, Service::Fetch, IpFamily::default())?.refs;
+        let mut proofs = self.transfers.advertisement(&self.url, Service::Fetch, IpFamily::default())?.refs;
         proofs.retain(|found| found.name.starts_with(PROOF_REFS.as_bytes()));
         if proofs.iter().any(|proof| proof.id.0.kind() != repo.objects.hash) {
             return Err(fatal!("'{}' uses another hash function than this repository", display_url(&self.url)));
@@ -89,7 +89,7 @@ impl Source<'_> {
     fn download(&self, wanted: &Wanted, folder: &Path) -> Result<Bytes> {
         let path = folder.join("proofs.pack");
         let mut out = BufWriter::new(std::fs::File::create(&path)?);
-        self.access.download(&self.url, wanted, &mut out)?;
+        self.transfers.download(&self.url, wanted, &mut out)?;
         out.flush()?;
         Ok(Bytes::of_path(&path))
     }
@@ -178,8 +178,8 @@ impl Args {
         };
         let home = Home::locate()?;
         let policy = operator_policy(&home, None)?;
-        lend(&policy, false, Some(&repo.location), |access| {
-            in_worker(&job, &repo, operators_rights::new(&home, &policy), Some(&Source { access, url }))
+        lend(&policy, false, Some(&repo.location), |transfers| {
+            in_worker(&job, &repo, operators_rights::new(&home, &policy), Some(&Source { transfers, url }))
         })
     }
 }

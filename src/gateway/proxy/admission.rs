@@ -83,22 +83,17 @@ impl Admission {
     /// A connection to `endpoint`, if the cell may have one: for `request`, or with none, a tunnel.
     pub async fn open(self: &Arc<Self>, endpoint: &Endpoint, request: Option<RequestLine>) -> Result<Line> {
         let is_tunnel = request.is_none();
-        match self.to_own_server(endpoint).await {
-            Some(line) => Ok(line),
-            None => self.open_outside(endpoint, request, is_tunnel).await,
+        if let Some(line) = self.to_own_server(endpoint).await {
+            return Ok(line);
         }
-    }
-
-    /// As [`Self::open`], but never to a server of the cell's own.
-    pub async fn open_outside(
-        self: &Arc<Self>,
-        endpoint: &Endpoint,
-        request: Option<RequestLine>,
-        is_tunnel: bool,
-    ) -> Result<Line> {
-        let way = self.admit(endpoint, request).await.inspect_err(|error| self.tell(error))?;
+        let way = self.admit_or_tell(endpoint, request).await?;
         let Line { stream, upstream } = onward::connect(endpoint, way, is_tunnel).await?;
         Ok(Line { stream: self.watched(endpoint, stream), upstream })
+    }
+
+    /// As [`Self::admit`], and a refusal is kept for the operator.
+    pub async fn admit_or_tell(self: &Arc<Self>, endpoint: &Endpoint, request: Option<RequestLine>) -> Result<Way> {
+        self.admit(endpoint, request).await.inspect_err(|error| self.tell(error))
     }
 
     /// Cuts `stream` off once a label forbids sending to `endpoint`.

@@ -2,6 +2,7 @@
 
 mod admission;
 mod echo;
+pub mod keyed;
 mod keys;
 mod onward;
 pub mod relay;

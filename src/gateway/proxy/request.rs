@@ -22,6 +22,12 @@ pub fn reader() -> http1::Builder {
     server
 }
 
+/// For a socket between the broker and the key holder.
+pub fn unblocked(socket: std::os::unix::net::UnixStream) -> Result<tokio::net::UnixStream> {
+    socket.set_nonblocking(true)?;
+    Ok(tokio::net::UnixStream::from_std(socket)?)
+}
+
 pub fn destination<B>(request: &Request<B>) -> Result<Endpoint> {
     let (uri, is_tunnel) = (request.uri(), request.method() == Method::CONNECT);
     let authority = uri.authority().filter(|_| is_tunnel || uri.scheme_str() == Some("http")).ok_or_else(|| {

@@ -1,12 +1,14 @@
 //! Moves LFS objects to and from a server or another repository.
 
+use std::fs::File;
 use std::io::{self, Write};
 
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use super::batch::{self, Api};
-use super::{Access, Address, Service, display_url, local};
+use super::relay::{Relay, Task, no_files};
+use super::{Access, Address, Service, Transfers, display_url, local};
 use crate::approval::Authorized;
 use crate::base::{Bytes, Context, Error, Result};
 use crate::git::Repo;
@@ -133,7 +135,20 @@ impl Write for Parcel<'_> {
     }
 }
 
-impl Parcel<'_> {
+impl<'a> Parcel<'a> {
+    /// `add_all` adds the objects of `order`.
+    fn fill(
+        order: &Order,
+        out: &'a mut dyn Write,
+        progress: &'a dyn Fn(u64),
+        add_all: impl FnOnce(&mut Self) -> Result,
+    ) -> Result<Delivery> {
+        let mut parcel = Self { out, length: 0, progress, lenient: order.lenient, delivery: Delivery::default() };
+        let outcome = add_all(&mut parcel).context(|| format!("cannot download from '{}'", order.server.shown()));
+        outcome.or_else(|error| parcel.bear(error))?;
+        Ok(parcel.delivery)
+    }
+
     fn add(&mut self, pointer: Pointer, source: Result<impl io::Read>) -> Result {
         let at = self.length;
         let found = source.and_then(|mut source| Pointer::of(&mut source, pointer.size, self));
@@ -153,58 +168,76 @@ impl Parcel<'_> {
     }
 }
 
-impl Access<'_> {
+impl Transfers<'_> {
     /// Writes the objects to `out`. Each that is listed has its size and its hash.
     pub fn download_lfs(&self, order: &Order, out: &mut dyn Write) -> Result<Delivery> {
-        let mut parcel =
-            Parcel { out, length: 0, progress: self.progress, lenient: order.lenient, delivery: Delivery::default() };
-        let outcome = self.fill(order, &mut parcel);
-        outcome
-            .context(|| format!("cannot download from '{}'", order.server.shown()))
-            .or_else(|error| parcel.bear(error))?;
-        Ok(parcel.delivery)
+        let other = match self.local_source(order) {
+            Ok(None) => return Relay::begin(self, Task::DownloadLfs(order.clone()))?.follow(out, &no_files)?,
+            Ok(Some(other)) => Ok(other),
+            Err(error) => Err(error),
+        };
+        Parcel::fill(order, out, self.progress, |parcel| {
+            let other = other?;
+            let open = |pointer| other.lfs_file(pointer)?.ok_or_else(|| fatal!("it is missing or corrupt there"));
+            order.objects.iter().try_for_each(|pointer| parcel.add(*pointer, open(*pointer)))
+        })
     }
 
-    fn fill(&self, Order { server, objects, .. }: &Order, parcel: &mut Parcel<'_>) -> Result {
+    /// The repository on this machine that has the objects, unless a server does. It refuses too large an order.
+    fn local_source(&self, Order { server, objects, .. }: &Order) -> Result<Option<Repo>> {
         if objects.iter().fold(0, |sum: u64, pointer| sum.saturating_add(pointer.size)) > self.max_pack_bytes {
             return Err(fatal!("the LFS objects are larger than {} bytes in all", self.max_pack_bytes).hint(
                 "get fewer at a time with `git lfs pull -I`, or the operator can raise max_pack_bytes under [remotes]",
             ));
         }
-        if let Some(path) = server.path()?.filter(|_| !objects.is_empty()) {
-            let other = local::open(&path)?;
-            let open = |pointer| other.lfs_file(pointer)?.ok_or_else(|| fatal!("it is missing or corrupt there"));
-            return objects.iter().try_for_each(|pointer| parcel.add(*pointer, open(*pointer)));
-        }
-        let mut api = Api::new(self, server, Service::Fetch);
-        for group in batch::groups(objects) {
-            for (pointer, actions) in api.batch(group, None)? {
-                parcel.add(pointer, actions.and_then(|actions| api.download(&actions)))?;
-            }
-        }
-        Ok(())
+        server.path()?.filter(|_| !objects.is_empty()).map(|path| local::open(&path)).transpose()
     }
 
     /// Sends a server what it lacks. Only a verdict or an approval opens the way here.
     pub fn upload_lfs(&self, repo: &Repo, upload: Authorized<&Upload>, reference: Option<&Bytes>) -> Result {
         let upload = upload.into_plan();
-        let mut api = Api::new(self, &upload.server, Service::Push);
-        let mut send = |pointers: &[Pointer], here: bool| {
-            for group in batch::groups(pointers) {
-                for (pointer, actions) in api.batch(group, reference.and_then(|name| name.to_str().ok()))? {
-                    let doing = || format!("LFS object {}", pointer.oid);
-                    let actions = actions.context(doing)?;
-                    if actions.wants_upload() {
-                        match here.then(|| repo.lfs_file_to_send(pointer)).transpose()?.flatten() {
-                            Some(file) => api.upload(&actions, pointer, &file).context(doing)?,
-                            None => upload.lacking(pointer)?,
-                        }
+        let send = || -> Result {
+            let relay = Relay::begin(self, Task::UploadLfs { upload: upload.clone(), reference: reference.cloned() })?;
+            relay.follow(&mut io::sink(), &|pointer| repo.lfs_file_to_send(pointer))?
+        };
+        send().context(|| format!("cannot upload to '{}'", upload.server.shown()))
+    }
+}
+
+/// In the key holder.
+pub(super) fn download_from_server(access: &Access<'_>, order: &Order, out: &mut dyn Write) -> Result<Delivery> {
+    Parcel::fill(order, out, access.progress, |parcel| {
+        let mut api = Api::new(access, &order.server, Service::Fetch);
+        for group in batch::groups(&order.objects) {
+            for (pointer, actions) in api.batch(group, None)? {
+                parcel.add(pointer, actions.and_then(|actions| api.download(&actions)))?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// In the key holder.
+pub(super) fn upload_to_server(
+    access: &Access<'_>,
+    upload: &Upload,
+    reference: Option<&Bytes>,
+    file_of: &dyn Fn(Pointer) -> Result<Option<File>>,
+) -> Result {
+    let mut api = Api::new(access, &upload.server, Service::Push);
+    for (pointers, are_here) in [(&upload.absent, false), (&upload.here, true)] {
+        for group in batch::groups(pointers) {
+            for (pointer, actions) in api.batch(group, reference.and_then(|name| name.to_str().ok()))? {
+                let doing = || format!("LFS object {}", pointer.oid);
+                let actions = actions.context(doing)?;
+                if actions.wants_upload() {
+                    match if are_here { file_of(pointer)? } else { None } {
+                        Some(file) => api.upload(&actions, pointer, &file).context(doing)?,
+                        None => upload.lacking(pointer)?,
                     }
                 }
             }
-            Ok::<_, Error>(())
-        };
-        let sent = send(&upload.absent, false).and_then(|()| send(&upload.here, true));
-        sent.context(|| format!("cannot upload to '{}'", upload.server.shown()))
+        }
     }
+    Ok(())
 }

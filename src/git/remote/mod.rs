@@ -1,8 +1,9 @@
 //! Other repositories: asking them for refs and objects, and sending them ours.
 //!
-//! A planner never opens a connection. It raises a [`RemoteRequest`], which the broker answers with its own
-//! credentials, and is then run again with the answer.
+//! A planner never opens a connection. It raises a [`RemoteRequest`], which the broker answers, and is then run
+//! again with the answer. The broker speaks Git's protocol, over connections that the key holder makes and logs in on.
 
+mod access;
 mod address;
 mod batch;
 pub mod bundle;
@@ -15,27 +16,28 @@ pub mod pack;
 mod protocol;
 pub mod push;
 mod refspec;
+pub mod relay;
+pub mod relay_inside;
 mod ssh;
+mod transfers;
 mod trust;
 
-use std::io::Write;
 use std::net::SocketAddr;
-use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use access::{Access, Login, LoginRequest};
 pub use address::{Address, Remote, display_url};
 pub use http::{basic, proxy};
 pub use local::NO_REPOSITORY;
 pub use owner::{Owner, unheeded_settings};
 pub use refspec::Refspec;
+pub use transfers::Transfers;
 
 use super::ObjectId;
 use super::objects::Id;
 use super::objects::{HashKind, Incoming};
-use crate::approval::Authorized;
-use crate::base::{Bytes, Context, Digest, Result};
+use crate::base::{Bytes, Digest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -188,50 +190,6 @@ pub enum Answer {
     Signature { name: Digest, text: String },
 }
 
-/// A user name and its secret.
-pub type Login = (String, String);
-
-/// What a login is wanted for.
-#[derive(Clone, Default)]
-pub struct LoginRequest {
-    pub secure: bool,
-    /// With its port, unless that is the usual one.
-    pub host: String,
-    /// From the URL, or from `credential.username`.
-    pub user: Option<String>,
-    /// The repository's, if `credential.useHttpPath` is set.
-    pub path: Option<String>,
-}
-
-impl LoginRequest {
-    pub fn over_https(host: &str) -> Self {
-        Self { secure: true, host: host.into(), ..Self::default() }
-    }
-}
-
-/// What the broker lends to one connection.
-#[derive(Clone)]
-pub struct Access<'a> {
-    /// It is asked only once a host has called for a login.
-    pub login: &'a dyn Fn(&LoginRequest) -> Result<Option<Login>>,
-    pub owner: &'a Owner<'a>,
-    /// Certificates to trust besides the system's.
-    pub ca_file: Option<PathBuf>,
-    /// The operator's name, home and agent's socket, for SSH.
-    pub user: Option<String>,
-    pub home: Option<PathBuf>,
-    pub ssh_agent: Option<PathBuf>,
-    /// How long the other side may be silent.
-    pub patience: Duration,
-    pub max_pack_bytes: u64,
-    /// Hosts that LFS objects may go to and come from, besides the LFS server's own.
-    pub lfs_hosts: &'a [crate::policy::HostPattern],
-    pub for_cell: bool,
-    pub family: IpFamily,
-    /// Is told how many bytes of a pack have passed.
-    pub progress: &'a dyn Fn(u64),
-}
-
 pub fn hash_kind(sha256: bool) -> HashKind {
     if sha256 { HashKind::Sha256 } else { HashKind::Sha1 }
 }
@@ -251,57 +209,6 @@ impl RemoteRef {
     /// The object at the end of any tags.
     pub fn target(&self) -> ObjectId {
         self.peeled.unwrap_or(self.id).0
-    }
-}
-
-impl Access<'_> {
-    fn over(&self, family: IpFamily) -> Self {
-        Self { family, ..self.clone() }
-    }
-
-    fn connect(&self, address: &Address, service: Service) -> Result<protocol::Session<'_>> {
-        // Version 2 has no push. A server that doesn't know it answers in version 0.
-        let version = self.owner.setting("protocol.version")?;
-        let offers_v2 = service == Service::Fetch && version.is_none_or(|version| version == "2");
-        let channel: Result<Box<dyn protocol::Channel + '_>> = match address {
-            Address::Http(url) => http::Http::open(self, url, service, offers_v2).map(|http| Box::new(http) as _),
-            Address::Ssh(url) => {
-                ssh::Ssh::open(self, url, service.program(), "", offers_v2).map(|ssh| Box::new(ssh) as _)
-            }
-            Address::Local(_) => Err(fatal!("a folder is not reached over a connection")),
-        };
-        protocol::Session::start(self, channel?)
-    }
-
-    pub fn advertisement(&self, url: &[u8], service: Service, family: IpFamily) -> Result<Advertisement> {
-        let ask = || match Address::parse(url)? {
-            Address::Local(path) => match bundle::Bundle::at(&path)? {
-                Some(bundle) if service == Service::Fetch => bundle.advertisement(),
-                _ => local::advertisement(&local::open(&path)?, service),
-            },
-            address => self.over(family).connect(&address, service)?.into_advertisement(),
-        };
-        ask().context(|| format!("cannot read from '{}'", display_url(url)))
-    }
-
-    /// Writes the pack to `out`, unchecked.
-    pub fn download(&self, url: &[u8], wanted: &Wanted, out: &mut dyn Write) -> Result<Boundary> {
-        wanted.filter.iter().try_for_each(|typed| filter::checked(typed.as_str().into()).map(drop))?;
-        let mut download = || match Address::parse(url)? {
-            Address::Local(path) => match bundle::Bundle::at(&path)? {
-                Some(bundle) => bundle.download(wanted, out),
-                None => local::download(local::open(&path)?, wanted, out),
-            },
-            address => self.over(wanted.family).connect(&address, Service::Fetch)?.download(wanted, out),
-        };
-        download().context(|| format!("cannot fetch from '{}'", display_url(url)))
-    }
-
-    /// Pushes over the network. Only a verdict or an approval opens the way here.
-    pub fn upload(&self, repo: &super::Repo, push: Authorized<&push::Push>) -> Result<push::Sent> {
-        let push = push.into_plan();
-        let upload = || self.over(push.family).connect(&Address::parse(&push.url)?, Service::Push)?.upload(repo, push);
-        upload().context(|| format!("cannot push to '{}'", display_url(&push.url)))
     }
 }
 

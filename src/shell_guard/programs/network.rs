@@ -43,7 +43,7 @@ impl Analysis<'_> {
             match given.usage {
                 Some('~')
                     if value.taint.has(Taint::LEGIBLE)
-                        && rules::seeks_secrets(&value.text) | given.name.contains('u') =>
+                        && rules::examines_commits(&value.text) | given.name.contains('u') =>
                 {
                     self.flag(Capability::UseCredential);
                 }

@@ -1,7 +1,8 @@
-//! Forges' APIs: the calls that a cell's `gh` makes, and opening a pull request. The token is used here and goes no further.
+//! Forges' APIs: the calls that a cell's `gh` makes, and opening a pull request. The key holder has the token.
 
 mod api;
 mod classify;
+pub mod connection;
 mod graphql;
 pub mod opening;
 mod posts;
@@ -9,7 +10,7 @@ mod project;
 mod pulls;
 mod tool;
 
-pub use api::{ApiAnswer, ApiRequest, GRAPHQL};
+pub use api::{ApiAnswer, ApiRequest, ForgeJob, GRAPHQL};
 pub use classify::Unresolved;
 pub use project::Project;
 pub use pulls::Pulls;

@@ -9,6 +9,8 @@ mod everyday;
 #[cfg(target_os = "linux")]
 mod exec;
 mod isolated;
+#[cfg(target_os = "linux")]
+mod key_holder;
 mod landing;
 mod limits;
 mod operators_worker;

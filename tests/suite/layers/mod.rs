@@ -1,4 +1,4 @@
-//! Which way imports point, and how much code runs beside the keys.
+//! Which way imports point, and how much code is trusted.
 
 mod cycles;
 
@@ -9,7 +9,7 @@ use regex::Regex;
 use crate::scratch::project;
 
 /// A module may import only those after it, so there is no cycle between them.
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 18] = [
     "bin",
     "cli",
     "fuzz",
@@ -25,6 +25,7 @@ const LAYERS: [&str; 17] = [
     "approval",
     "model",
     "policy",
+    "key_holder",
     "sys",
     "base",
 ];
@@ -42,8 +43,8 @@ const JUDGING: [&str; 11] = [
     "git/objects",
     "git/index",
 ];
-/// What no process with a key runs any of, in enforced mode. `tests/trusted/count.py` sees that this is true.
-const WITHOUT_KEYS: &str = include_str!("../../trusted/without-keys.txt");
+/// What no trusted process runs any of, in enforced mode. `tests/trusted/count.py` sees that this is true.
+const UNTRUSTED: &str = include_str!("../../trusted/untrusted.txt");
 
 struct Source {
     /// Such as `git/plan/mod`.
@@ -113,9 +114,9 @@ fn nothing_that_builds_on_the_planner_adds_a_method_to_it_or_to_a_repository() {
     let adding =
         |block: &str| Vec::from_iter(all.iter().filter(|source| source.lines.iter().any(|line| line == block)));
     let (to_planner, to_repo) = (adding("impl Planner {"), adding("impl Repo {"));
-    let without_keys: Vec<&str> = WITHOUT_KEYS.lines().collect();
+    let untrusted: Vec<&str> = UNTRUSTED.lines().collect();
     let strays = to_planner.iter().filter(|source| !source.is_in(&["git/planner"]));
-    let strays = strays.chain(to_repo.iter().filter(|source| !source.is_in(&["git"]) || source.is_in(&without_keys)));
+    let strays = strays.chain(to_repo.iter().filter(|source| !source.is_in(&["git"]) || source.is_in(&untrusted)));
     let strays: Vec<&str> = strays.map(|source| source.module.as_str()).collect();
     assert!(!to_planner.is_empty() && !to_repo.is_empty() && strays.is_empty(), "{strays:?}");
 }
@@ -131,12 +132,11 @@ fn only_apply_gets_a_handle_that_writes_in_a_repository() {
 }
 
 #[test]
-fn the_manual_says_how_much_code_runs_beside_the_keys() {
+fn the_manual_says_how_much_code_is_trusted() {
     let all = sources(&project("src"));
-    let without_keys: Vec<&str> = WITHOUT_KEYS.lines().collect();
-    assert!(without_keys.iter().all(|module| all.iter().any(|source| source.is_in(&[module]))));
-    let counted: usize =
-        all.iter().filter(|source| !source.is_in(&without_keys)).map(|source| source.lines.len()).sum();
+    let untrusted: Vec<&str> = UNTRUSTED.lines().collect();
+    assert!(untrusted.iter().all(|module| all.iter().any(|source| source.is_in(&[module]))));
+    let counted: usize = all.iter().filter(|source| !source.is_in(&untrusted)).map(|source| source.lines.len()).sum();
     let page = std::fs::read_to_string(project("docs/architecture.md")).unwrap();
     let said = Regex::new(r"By whole folders, the bound is ([\d,]+) lines").unwrap().captures(&page).unwrap()[1]
         .replace(',', "");

@@ -8,10 +8,10 @@ use crate::broker::{RepoStore, policy_for};
 use crate::cell::{find_program, probe};
 use crate::cli::operator_policy;
 use crate::git::Repo;
-use crate::git::remote::LoginRequest;
 use crate::policy::{Policy, TokenSource, operators_path};
 use crate::sys::Home;
 use crate::tools::credentials;
+use crate::tools::logins::LoginCheck;
 
 const ENFORCED: &str = if cfg!(target_os = "linux") {
     "a trial cell held, with its own namespaces and root, no network, Landlock and seccomp"
@@ -113,7 +113,7 @@ fn secrets(report: &mut Report, policy: &Policy) {
                 ),
             },
             _ => {
-                let login = report.attempt("credential", credentials::login(policy, &LoginRequest::over_https(host)));
+                let login = report.attempt("credential", LoginCheck::ask(policy, host));
                 login.inspect(|_| report.ok("credential", format!("the token for {host} can be read")));
             }
         }

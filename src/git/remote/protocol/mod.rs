@@ -14,7 +14,7 @@ use gix_packetline::PacketLineRef;
 use gix_packetline::blocking_io::{StreamingPeekableIter, encode};
 
 use super::push::{Push, Report, Sent, Update};
-use super::{Access, Advertisement, Boundary, Depth, RemoteRef, Wanted, hash_kind, pack};
+use super::{Advertisement, Boundary, Depth, RemoteRef, Transfers, Wanted, hash_kind, pack};
 use crate::base::{Bytes, Error, Result, text};
 use crate::git::objects::Id;
 use crate::git::repo::refs;
@@ -43,7 +43,7 @@ pub trait Channel: Read {
 }
 
 pub struct Session<'a> {
-    access: &'a Access<'a>,
+    transfers: &'a Transfers<'a>,
     channel: Box<dyn Channel + 'a>,
     is_v2: bool,
     /// Empty in version 2, where a server begins with its capabilities alone.
@@ -68,8 +68,8 @@ fn parse_id(hex: &[u8]) -> Result<Id> {
 }
 
 impl<R: Read> Lines<R> {
-    fn new(access: &Access<'_>, from: R) -> Self {
-        let deadline = Instant::now() + access.patience * PATIENCE_FACTOR;
+    fn new(transfers: &Transfers<'_>, from: R) -> Self {
+        let deadline = Instant::now() + transfers.patience * PATIENCE_FACTOR;
         Self { packets: StreamingPeekableIter::new(from, &[], false), deadline, text_left: MAX_TEXT_BYTES }
     }
 
@@ -118,16 +118,16 @@ impl<R: Read> Lines<R> {
 
 /// Counts a pack's bytes as they pass, for the limit and the progress line.
 struct Meter<'a> {
-    access: &'a Access<'a>,
+    transfers: &'a Transfers<'a>,
     bytes: u64,
 }
 
 impl Meter<'_> {
     fn add(&mut self, bytes: usize) -> Result {
         self.bytes += bytes as u64;
-        (self.access.progress)(self.bytes);
-        if self.bytes > self.access.max_pack_bytes {
-            return Err(fatal!("the pack is larger than {} bytes", self.access.max_pack_bytes)
+        (self.transfers.progress)(self.bytes);
+        if self.bytes > self.transfers.max_pack_bytes {
+            return Err(fatal!("the pack is larger than {} bytes", self.transfers.max_pack_bytes)
                 .hint("fetch less with --depth, or raise `max_pack_bytes` under [remotes] in the policy"));
         }
         Ok(())
@@ -135,8 +135,9 @@ impl Meter<'_> {
 }
 
 impl<'a> Session<'a> {
-    pub fn start(access: &'a Access<'a>, mut channel: Box<dyn Channel + 'a>) -> Result<Self> {
-        let (mut lines, mut refs, mut capabilities) = (Lines::new(access, &mut channel), BTreeMap::new(), Vec::new());
+    pub fn start(transfers: &'a Transfers<'a>, mut channel: Box<dyn Channel + 'a>) -> Result<Self> {
+        let (mut lines, mut refs, mut capabilities) =
+            (Lines::new(transfers, &mut channel), BTreeMap::new(), Vec::new());
         let mut shallow = Vec::new();
         while let Some(line) = lines.next()? {
             let line = line.strip_suffix(b"\n").unwrap_or(line);
@@ -153,7 +154,7 @@ impl<'a> Session<'a> {
                     capabilities.push(capability.trim_ascii_end().into());
                 }
                 return Ok(Self {
-                    access,
+                    transfers,
                     channel,
                     is_v2: true,
                     advertisement: Advertisement::default(),
@@ -184,7 +185,7 @@ impl<'a> Session<'a> {
         let sha256 = capabilities.iter().any(|word| word == "object-format=sha256");
         check_hash(refs.values().flat_map(|found| [found.id.0, found.target()]), sha256)?;
         Ok(Self {
-            access,
+            transfers,
             channel,
             is_v2: false,
             advertisement: Advertisement { refs: refs.into_values().collect(), head, sha256, bundle: None },
@@ -240,10 +241,10 @@ impl<'a> Session<'a> {
             boundary.shallow.append(&mut self.shallow);
         }
         check_hash(boundary.shallow.iter().chain(&boundary.unshallow).map(|id| id.0), wanted.sha256)?;
-        let mut meter = Meter { access: self.access, bytes: 0 };
+        let mut meter = Meter { transfers: self.transfers, bytes: 0 };
         let acknowledges =
             |line: &[u8]| if line == b"NAK" || line.starts_with(b"ACK ") { Ok(()) } else { Err(garbled("no pack")) };
-        let mut lines = Lines::new(self.access, &mut self.channel);
+        let mut lines = Lines::new(self.transfers, &mut self.channel);
         lines.bands(acknowledges, |data| meter.add(data.len()).and_then(|()| Ok(out.write_all(data)?)))?;
         Ok(boundary)
     }
@@ -281,7 +282,11 @@ impl<'a> Session<'a> {
             Ok(haves.into_iter().try_for_each(|line| encode::text_to_write(line.as_bytes(), &mut *out).map(drop))?)
         })?;
         self.channel.send(request)?;
-        if deepens { read_boundary(&mut Lines::new(self.access, &mut self.channel)) } else { Ok(Boundary::default()) }
+        if deepens {
+            read_boundary(&mut Lines::new(self.transfers, &mut self.channel))
+        } else {
+            Ok(Boundary::default())
+        }
     }
 
     pub fn upload(mut self, repo: &Repo, push: &Push) -> Result<Sent> {
@@ -333,14 +338,14 @@ impl<'a> Session<'a> {
     }
 
     fn read_report(&mut self, due: &[&Update]) -> Result<Report> {
-        let access = self.access;
+        let transfers = self.transfers;
         let mut report = Vec::new();
         let no_other = |_: &[u8]| Err(garbled("no report"));
-        let messages = Lines::new(access, &mut self.channel).bands(no_other, |data| {
+        let messages = Lines::new(transfers, &mut self.channel).bands(no_other, |data| {
             report.extend_from_slice(data);
             if report.len() > MAX_TEXT_BYTES { Err(garbled("it has no end")) } else { Ok(()) }
         })?;
-        let mut lines = Lines::new(access, report.as_slice());
+        let mut lines = Lines::new(transfers, report.as_slice());
         let unpacked = lines
             .next()?
             .and_then(|line| line.trim_ascii_end().strip_prefix(b"unpack "))

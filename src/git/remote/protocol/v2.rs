@@ -51,7 +51,7 @@ impl Session<'_> {
         }
         self.command("ls-refs", arguments)?;
         let mut listing = Advertisement { sha256: self.uses_sha256(), ..Advertisement::default() };
-        let mut lines = Lines::new(self.access, &mut self.channel);
+        let mut lines = Lines::new(self.transfers, &mut self.channel);
         while let Some(line) = lines.next()? {
             let words: Vec<&[u8]> = line.strip_suffix(b"\n").unwrap_or(line).split_str(" ").collect();
             let [id, name, attributes @ ..] = &words[..] else { return Err(garbled("a line that is no ref")) };
@@ -93,7 +93,7 @@ impl Session<'_> {
         arguments.extend(wanted.haves.iter().map(|id| format!("have {}", id.0)));
         arguments.push("done".into());
         self.command("fetch", arguments)?;
-        let mut lines = Lines::new(self.access, &mut self.channel);
+        let mut lines = Lines::new(self.transfers, &mut self.channel);
         let mut boundary = Boundary::default();
         let mut heading = lines.next()?.map(|line| BString::from(line.trim_ascii_end()));
         if heading.as_ref().is_some_and(|heading| heading == "shallow-info") {

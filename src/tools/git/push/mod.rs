@@ -17,7 +17,7 @@ use crate::git::Repo;
 use crate::git::objects::Spool;
 use crate::git::plan::{Changes, Reply};
 use crate::git::remote::push::{Push, Report, Sent};
-use crate::git::remote::{Access, Service};
+use crate::git::remote::{Service, Transfers};
 use crate::policy::{Decision, Policy, REPOSITORY_FILE};
 use crate::sys::signals;
 use crate::tools::remotes::lend;
@@ -56,7 +56,8 @@ pub fn push(
     let _deferral = part.report.is_some().then(signals::defer);
     sending::begin(locked, event)?;
     let for_cell = proposal.call.call.fence.is_some();
-    let sent = lend(policy, for_cell, Some(&repo.location), |access| send(locked, intent, push, part, &repo, access));
+    let sent =
+        lend(policy, for_cell, Some(&repo.location), |transfers| send(locked, intent, push, part, &repo, transfers));
 
     let _deferral = signals::defer();
     let outcome = match sent {
@@ -110,15 +111,15 @@ fn send(
     push: &Push,
     mut part: LocalPart,
     from: &Repo,
-    access: &Access<'_>,
+    transfers: &Transfers<'_>,
 ) -> Result<Sent> {
     if let Some(upload) = &push.lfs {
-        if let Err(moved) = push.due(&access.advertisement(&push.url, Service::Push, push.family)?) {
+        if let Err(moved) = push.due(&transfers.advertisement(&push.url, Service::Push, push.family)?) {
             return Ok(Sent::Moved(moved));
         }
         if upload.server.path()?.is_none() {
             let reference = push.sending().find(|update| update.new.is_some()).map(|update| &update.name);
-            access.upload_lfs(from, intent.step(|_| upload), reference)?;
+            transfers.upload_lfs(from, intent.step(|_| upload), reference)?;
         }
     }
     for receipt in part.lfs.take().into_iter().chain(part.refs.take()) {
@@ -126,7 +127,7 @@ fn send(
             return Ok(ending);
         }
     }
-    part.report.take().map_or_else(|| access.upload(from, intent.step(|_| push)), |report| Ok(Sent::Report(report)))
+    part.report.take().map_or_else(|| transfers.upload(from, intent.step(|_| push)), |report| Ok(Sent::Report(report)))
 }
 
 /// Writes here what follows from the remote's answer, and records the push.

@@ -18,7 +18,7 @@ use crate::base::{Context, Digest, Error, Result, text};
 use crate::broker::RepoStore;
 use crate::cli::{notice, operator_policy};
 use crate::sys::{Home, durable};
-use crate::tools::remotes::with_access;
+use crate::tools::access::with_settings;
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -138,7 +138,7 @@ impl Exporter {
 pub fn run(url: &str, follows: bool, only: Option<&str>) -> Result {
     let home = Home::locate()?;
     let only = only.map(|id| RepoStore::find(&home, id)).transpose()?;
-    let collector = with_access(&operator_policy(&home, None)?, |access| Collector::new(url, access, follows))?;
+    let collector = with_settings(&operator_policy(&home, None)?, None, |access| Collector::new(url, access, follows))?;
     let mut exporter = Exporter::new(&home, collector)?;
     loop {
         let stores = only.clone().map_or_else(|| RepoStore::all(&home), |store| Ok(vec![store]))?;

@@ -1,22 +1,13 @@
 //! The network tool: one HTTP exchange. It follows no redirect, so each is a new request for the broker to judge.
 
-use std::io::{Read, Seek, Write};
-use std::net::SocketAddr;
-use std::path::Path;
+pub mod exchange;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
-use ureq::Agent;
-use ureq::http::{HeaderName, HeaderValue, Method, Request, Uri};
-use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+use ureq::http::{HeaderName, HeaderValue, Method, Uri};
 
-use super::credentials::{Presented, present};
-use super::dial::{Way, way_to};
 use super::files::MAX_FILE_BYTES;
-use crate::base::{Bytes, Context, Error, Result, text};
-use crate::broker::Fetched;
-use crate::git::remote::{Access, LoginRequest};
+use crate::base::{Bytes, Error, Result, text};
 use crate::policy::{Endpoint, Policy, RequestLine};
 
 const METHODS: [Method; 7] =
@@ -24,8 +15,6 @@ const METHODS: [Method; 7] =
 /// The tool frames the request and names its host.
 const OWN_HEADERS: &str =
     "host content-length transfer-encoding connection upgrade te trailer expect proxy-authorization";
-/// With these, a server that echoes a credential would do so in a form that can't be recognised.
-const DISGUISING_HEADERS: [&str; 2] = ["accept-encoding", "range"];
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const SHOWN_BODY_BYTES: usize = 64 << 10;
 
@@ -72,18 +61,6 @@ struct Details {
     query: Option<String>,
     headers: Vec<(String, Bytes)>,
     body: Bytes,
-}
-
-/// Answers with the addresses that were checked, so that no second lookup can give others.
-#[derive(Debug)]
-struct Pinned(Vec<SocketAddr>);
-
-impl Resolver for Pinned {
-    fn resolve(&self, _: &Uri, _: &ureq::config::Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
-        let mut addresses = self.empty();
-        self.0.iter().for_each(|address| addresses.push(*address));
-        Ok(addresses)
-    }
 }
 
 fn header(name: &str, value: &[u8]) -> Result<Header> {
@@ -185,80 +162,5 @@ impl Fetch {
             (!rest.is_empty()).then(|| format!("(NOT SHOWN: {} more)", text::count(rest.len(), "byte")).into()),
         );
         lines
-    }
-
-    /// The header that carries the operator's credential, and the spellings in which it must not come back.
-    fn credential(&self, policy: &Policy, access: &Access<'_>) -> Result<Option<(Header, [String; 2])>> {
-        let Some(scheme) = self.scheme(policy) else { return Ok(None) };
-        let wanted = LoginRequest { secure: self.secure, host: self.authority(), ..LoginRequest::default() };
-        let Some(login) = (access.login)(&wanted)? else { return Ok(None) };
-        let Presented { name, value, spellings } = present(scheme, login)?;
-        let added = (name, value);
-        let clashes = |name: &&HeaderName| **name == added.0 || DISGUISING_HEADERS.contains(&name.as_str());
-        if let Some(name) = self.headers.iter().map(|(name, _)| name).find(clashes) {
-            return Err(Error::usage(format!("the header '{name}' can't go with the operator's credential"))
-                .hint("leave it out"));
-        }
-        Ok(Some((added, spellings)))
-    }
-
-    /// Sends a request that has been let through. The body waits in `scratch`.
-    pub fn send(&self, policy: &Policy, access: &Access<'_>, scratch: &Path) -> Result<Fetched> {
-        let way = way_to(&policy.network, &self.endpoint)?;
-        let config = access
-            .http(self.secure)?
-            .user_agent(concat!("ztac/", env!("CARGO_PKG_VERSION")))
-            .timeout_global(Some(policy.network.patience()))
-            .max_response_header_size(MAX_HEAD_BYTES);
-        let agent = match way {
-            Way::Direct(addresses) => {
-                Agent::with_parts(config.proxy(None).build(), DefaultConnector::new(), Pinned(addresses))
-            }
-            Way::Upstream(proxy) => config.proxy(Some(proxy)).build().into(),
-        };
-        let (added, secrets) = self.credential(policy, access)?.unzip();
-        let mut request = Request::builder().method(&self.method).uri(self.url());
-        for (name, value) in self.headers.iter().chain(&added) {
-            request = request.header(name, value);
-        }
-        let has_body = !self.body.is_empty() || [Method::POST, Method::PUT, Method::PATCH].contains(&self.method);
-        let sent = match has_body {
-            true => request.body(self.body.as_slice()).map(|request| agent.run(request)),
-            false => request.body(()).map(|request| agent.run(request)),
-        };
-        let failure = |why: &dyn std::fmt::Display| {
-            failed!("cannot fetch from {}: {why}", self.endpoint)
-                .hint("check the address and the server; `timeout_seconds` under [network] sets how long it may take")
-        };
-        let (head, body) = sent.map_err(|why| failure(&why))?.map_err(|why| failure(&why))?.into_parts();
-        let (limit, mut file) = (policy.network.max_response_bytes(), tempfile::tempfile_in(scratch)?);
-        let (mut body, mut window, mut length) = (body.into_reader(), Vec::new(), 0);
-        let secrets = secrets.as_ref().map_or(&[][..], |secrets| secrets);
-        let check = |bytes: &[u8]| match secrets.iter().any(|secret| bytes.contains_str(secret)) {
-            true => Err(Error::denied(format!(
-                "{} sent the operator's credential back, so its answer is withheld",
-                self.endpoint
-            ))),
-            false => Ok(()),
-        };
-        head.headers.iter().try_for_each(|(name, value)| check(name.as_ref()).and(check(value.as_bytes())))?;
-        loop {
-            // The end of the last piece stays, for a secret that lies across two.
-            window.drain(..window.len().saturating_sub(secrets.iter().map(String::len).max().unwrap_or(0)));
-            let read = body.by_ref().take(1 << 16).read_to_end(&mut window).map_err(|why| failure(&why))?;
-            length += read as u64;
-            if length > limit {
-                return Err(failed!("the answer from {} is larger than {limit} bytes", self.endpoint)
-                    .hint("use the proxy, or have the operator raise `max_response_bytes` under [network]"));
-            }
-            check(&window)?;
-            file.write_all(&window[window.len() - read..]).context(|| "cannot store the answer")?;
-            if read == 0 {
-                break;
-            }
-        }
-        file.rewind()?;
-        let headers = head.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().into())).collect();
-        Ok(Fetched { status: head.status.as_u16(), headers, length, body: Some(file) })
     }
 }
