@@ -6,13 +6,12 @@ use bstr::BString;
 
 use super::protected::ProtectedPaths;
 use super::set_aside::{SetAside, free_name};
-use crate::base::Bytes;
-use crate::base::Result;
 use crate::base::bytes::of_path;
+use crate::base::{Bytes, Result};
 use crate::git::Repo;
 use crate::git::index::Index;
 use crate::git::pathspec::Pathspec;
-use crate::git::worktree::Difference;
+use crate::git::worktree::{self, Difference};
 use crate::sys::{FileKind, Folder};
 use crate::tools::disarm::Renaming;
 
@@ -41,7 +40,9 @@ impl Committed {
         let (head, mut unchanged) = (Index::from_tree(&repo.objects, repo.head_tree()?)?, Vec::new());
         for entry in tracked.filter(|entry| entry.stage == 0 && entry.mode.is_blob()) {
             let is_committed = head.get(&entry.path).is_some_and(|old| (old.id, old.mode) == (entry.id, entry.mode));
-            if is_committed && matches!(repo.local_change(&index, entry)?, None | Some(Difference::Touched(_))) {
+            if is_committed
+                && matches!(worktree::local_change(&repo, &index, entry)?, None | Some(Difference::Touched(_)))
+            {
                 unchanged.push(entry.path.0.clone());
             }
         }

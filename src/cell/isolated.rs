@@ -17,7 +17,7 @@ use crate::git::fence::{Bounds, Fence};
 use crate::git::pathspec::Pathspec;
 use crate::git::plan::Id;
 use crate::git::repo::{Location, Target, refs};
-use crate::git::worktree::{FoundKind, Ignores};
+use crate::git::worktree::{self, FoundKind, Ignores};
 use crate::git::{Invocation, ObjectId, Repo};
 use crate::policy::Policy;
 use crate::sys::{Home, durable};
@@ -277,9 +277,9 @@ fn uncommitted_files(repo: &Repo) -> Result<usize> {
     for (old, new) in crate::git::index::pair(&head, &index).filter(|(old, new)| old != new) {
         paths.extend(old.iter().chain(new).map(|entry| entry.path.0.clone()));
     }
-    let edited = repo.local_changes(&index, &all)?;
+    let edited = worktree::local_changes(repo, &index, &all)?;
     paths.extend(edited.iter().filter(|local| local.is_change()).map(|local| local.entry.path.0.clone()));
-    let untracked = repo.untracked(&index, &all, &Ignores::standard(repo)?, false)?.into_iter();
+    let untracked = worktree::untracked(repo, &index, &all, &Ignores::standard(repo)?, false)?.into_iter();
     paths.extend(untracked.filter(|found| !found.ignored && found.kind != FoundKind::Folder).map(|found| found.path));
     Ok(paths.len())
 }

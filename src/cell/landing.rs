@@ -6,9 +6,8 @@ use std::path::Path;
 use bstr::{BString, ByteSlice};
 use gix_diff::blob::{Algorithm, InternedInput, diff_with_slider_heuristics};
 
-use super::agents;
 use super::isolated::{Isolation, open_at};
-use super::task;
+use super::{agents, task};
 use crate::base::{Bytes, Digest, Hasher, Result, text};
 use crate::git::assess::history_tips;
 use crate::git::fence::Bounds;
@@ -16,7 +15,7 @@ use crate::git::index::Index;
 use crate::git::objects::{Commit, Kind};
 use crate::git::pathspec::Pathspec;
 use crate::git::repo::refs::branch_name;
-use crate::git::{Mode, ObjectId, Repo, diff};
+use crate::git::{Mode, ObjectId, Repo, diff, revision};
 
 /// A line of a cell's work, and the branch at home that it lands on.
 pub struct Line {
@@ -28,7 +27,7 @@ impl Isolation {
     /// The commits up to `tips` that the cell made and `known` doesn't lead to.
     fn fresh(&self, cell: &Repo, tips: &[ObjectId], known: &[ObjectId]) -> Result<Vec<ObjectId>> {
         let start = self.start.iter().map(|id| id.0).filter(|id| cell.objects.has(*id));
-        cell.range(tips, &start.chain(known.iter().copied()).collect::<Vec<_>>())
+        revision::range(cell, tips, &start.chain(known.iter().copied()).collect::<Vec<_>>())
     }
 
     /// Where the task last saw this branch of its home.
@@ -42,7 +41,7 @@ impl Isolation {
         let mut own = Vec::new();
         for (name, id) in cell.resolved_refs(b"refs/heads/")? {
             let at_home = self.at_home(cell, &name)?.filter(|_| name != self.branch.0);
-            if !at_home.map_or(Ok(false), |at_home| cell.is_ancestor(id, at_home))? {
+            if !at_home.map_or(Ok(false), |at_home| revision::is_ancestor(cell, id, at_home))? {
                 own.push((name, id));
             }
         }
@@ -106,7 +105,7 @@ impl Isolation {
         // It may have been rebased on a later commit of the branch that it came from.
         let later = self.onto.as_ref().map(|onto| self.at_home(cell, onto)).transpose()?.flatten();
         let hidden: Vec<ObjectId> = base.into_iter().chain(later).chain(target).collect();
-        without_copies(cell, cell.range(&[tip], &hidden)?, &[tip], target.as_slice())
+        without_copies(cell, revision::range(cell, &[tip], &hidden)?, &[tip], target.as_slice())
     }
 
     /// How many of the cell's commits no branch or tag at home leads to, as they are or rebased.
@@ -150,7 +149,7 @@ fn without_copies(
     // A rebase keeps these two, so few commits have to be compared.
     let label = |commit: &Commit| (commit.author.time.seconds, commit.message.clone());
     let mut candidates: HashMap<_, Vec<Commit>> = HashMap::new();
-    for id in repo.range(others, tips)? {
+    for id in revision::range(repo, others, tips)? {
         let commit = repo.commit(id)?;
         candidates.entry(label(&commit)).or_default().push(commit);
     }

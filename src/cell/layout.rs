@@ -20,10 +20,10 @@ use super::ports::Ports;
 use super::programs::Programs;
 use super::protected::ProtectedPaths;
 use super::set_aside::SetAside;
-use super::settings::Global;
+use super::settings::{self, Global};
 use super::survey::{Survey, settings_in};
 use super::task::place::Place;
-use super::{Launch, authorities, backend, installers, program_list, proxy_port, settings};
+use super::{Launch, authorities, backend, installers, program_list, proxy_port};
 use crate::audit::Mode;
 use crate::base::bytes::as_path;
 use crate::base::{Bytes, Halt, Result};
@@ -31,10 +31,10 @@ use crate::broker::{RepoStore, policy_for};
 use crate::gateway::held::Route;
 use crate::gateway::mcp::{McpServers, RunServer};
 use crate::gateway::{CellBroker, CellHosts};
-use crate::git::Repo;
 use crate::git::fence::{Bounds, CellStart, Source};
 use crate::git::repo::Location;
 use crate::git::worktree::MEMO_FROM_FOLDERS;
+use crate::git::{Repo, remote, remotes, revision, worktrees};
 use crate::policy::{Backend, CellSettings, Policy, REPOSITORY_FILE};
 use crate::sys::Memo;
 use crate::tools::remotes::CellRemotes;
@@ -344,7 +344,7 @@ impl<'a> Layout<'a> {
     fn guard_with_new_worktrees(&self) -> Result<Option<(ProtectedPaths, Vec<PathBuf>)>> {
         let Some(own) = self.guard.repositories.first() else { return Ok(None) };
         let is_known = |top: &Path| self.guard.repositories.iter().any(|repo| repo.location.top() == top);
-        let mut made: Vec<Bytes> = own.worktrees()?.into_iter().map(|worktree| worktree.path).collect();
+        let mut made: Vec<Bytes> = worktrees::list(own)?.into_iter().map(|worktree| worktree.path).collect();
         made.retain(|top| top.path().starts_with(self.top) && !is_known(top.path()));
         if made.is_empty() {
             return Ok(None);
@@ -394,8 +394,8 @@ fn start_of(repo: &Repo, policy: &Policy, place: Option<&Place>) -> Result<CellS
     let mut sources = Vec::new();
     for name in repo.refs(b"refs/heads/")?.into_keys().filter(|name| policy.protects(name)) {
         let short = name.strip_prefix(b"refs/heads/").unwrap_or_default();
-        if let Some(tracking) = repo.upstream(short)
-            && let Some((remote, branch)) = repo.fetched_from(&tracking).into_iter().next()
+        if let Some(tracking) = revision::upstream(repo, short)
+            && let Some((remote, branch)) = remotes::fetched_from(repo, &tracking).into_iter().next()
             && policy.protects(&branch)
         {
             sources.push(Source { name: tracking.into(), upstream: Some((remote.into(), branch.into())) });
@@ -414,7 +414,11 @@ fn start_of(repo: &Repo, policy: &Policy, place: Option<&Place>) -> Result<CellS
 }
 
 fn remote_urls(repo: &Repo) -> Vec<Bytes> {
-    repo.remotes().into_iter().flat_map(|name| repo.addresses_of(name)).map(|remote| Bytes(remote.url)).collect()
+    remotes::list(repo)
+        .into_iter()
+        .flat_map(|name| remote::addresses_of(repo, name))
+        .map(|remote| Bytes(remote.url))
+        .collect()
 }
 
 fn has_policy_file(top: &Path) -> bool {
@@ -424,6 +428,6 @@ fn has_policy_file(top: &Path) -> bool {
 /// The owner's worktrees of the repository that aren't part of the cell's.
 fn other_worktrees(launch: &Launch, top: &Path) -> Result<Vec<PathBuf>> {
     let origin = &launch.origin;
-    let all = origin.worktrees()?.into_iter().filter_map(|worktree| worktree.path.path().canonicalize().ok());
+    let all = worktrees::list(origin)?.into_iter().filter_map(|worktree| worktree.path.path().canonicalize().ok());
     Ok(all.chain([origin.location.top().into()]).filter(|other| !other.starts_with(top)).collect())
 }

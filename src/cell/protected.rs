@@ -12,7 +12,7 @@ use crate::base::{Bytes, Result};
 use crate::git::config::{self, Config, credentials};
 use crate::git::fence::{Bounds, lies_in};
 use crate::git::repo::{Location, real_path};
-use crate::git::{Mode, Repo, programs};
+use crate::git::{Mode, Repo, programs, worktrees};
 use crate::policy::REPOSITORY_FILE;
 use crate::sys::route::Route;
 
@@ -62,7 +62,7 @@ impl ProtectedPaths {
     pub fn for_git(repo: &Repo, writable: &[PathBuf]) -> Result<Self> {
         let mut guard = Self { writable: writable.to_vec(), ..Self::default() };
         guard.repository(Repo::open(&repo.call, repo.location.clone())?, 0)?;
-        for worktree in repo.worktrees()?.into_iter().filter(|worktree| !worktree.current && !worktree.bare) {
+        for worktree in worktrees::list(repo)?.into_iter().filter(|worktree| !worktree.current && !worktree.bare) {
             let top = real_path(worktree.path.path());
             let found = Location::at_git_dir(&top.join(".git")).ok().flatten().filter(|_| guard.is_writable(&top));
             if let Some(found) = found.filter(|found| found.common_dir == repo.location.common_dir) {

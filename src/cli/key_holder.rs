@@ -7,10 +7,10 @@ use crate::cell::agent_home::HomeJob;
 use crate::gateway::KeyedJob;
 use crate::git::remote::relay::TransferJob;
 use crate::key_holder::{self, Line, Services, key_files};
+use crate::tools::access;
 use crate::tools::fetch::exchange::FetchJob;
-use crate::tools::forge::ForgeJob;
+use crate::tools::forge::{self, ForgeJob};
 use crate::tools::logins::LoginCheck;
-use crate::tools::{access, forge};
 
 const SERVICES: Services = Services { answer: key_files::answer, converse };
 

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use bstr::{BString, ByteSlice};
 
-use super::Repo;
 use super::identity::Signature;
+use super::{Repo, revision, worktree};
 use crate::base::Result;
 use crate::base::bytes::of_path;
+use crate::git::paths;
 
 #[derive(Default)]
 struct Proper {
@@ -24,19 +25,20 @@ impl Mailmap {
     pub fn load(repo: &Repo) -> Result<Self> {
         let mut map = Self::default();
         let bare = repo.location.work_dir.is_none();
-        if !bare && let Some((_, text)) = repo.work_bytes(b".mailmap")?.filter(|(mode, _)| mode.is_regular()) {
+        if !bare && let Some((_, text)) = worktree::work_bytes(repo, b".mailmap")?.filter(|(mode, _)| mode.is_regular())
+        {
             map.add(&text);
         }
         let blob = repo.config.string("mailmap.blob").or(bare.then_some(b"HEAD:.mailmap".as_bstr()));
-        if let Some(text) = blob.and_then(|name| repo.objects.blob(repo.resolve(name).ok()??).ok()) {
+        if let Some(text) = blob.and_then(|name| repo.objects.blob(revision::resolve(repo, name).ok()??).ok()) {
             map.add(&text);
         }
         if let (Some(entry), Some(path)) = (repo.config.entry("mailmap.file"), repo.config.path("mailmap.file")) {
             // The repository's own config may not point outside the worktree.
             let text = if !entry.scope.is_repository() {
                 repo.call.read_file(&repo.location.top().join(path)).ok().flatten()
-            } else if let Some(inside) = repo.normalize_from(b"", of_path(&path)).ok().filter(|_| !bare) {
-                repo.work_bytes(&inside)?.map(|(_, text)| text)
+            } else if let Some(inside) = paths::normalize_from(repo, b"", of_path(&path)).ok().filter(|_| !bare) {
+                worktree::work_bytes(repo, &inside)?.map(|(_, text)| text)
             } else {
                 return Err(fatal!("the repository's mailmap.file lies outside its worktree")
                     .hint("name it in the global config or with -c, or pass --no-mailmap"));

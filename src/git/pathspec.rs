@@ -8,11 +8,11 @@ use bstr::{BStr, BString, ByteSlice};
 use gix_glob::wildmatch;
 use gix_pathspec::{Defaults, MagicSignature, SearchMode};
 
-use super::Repo;
 use super::index::{Entry, Index};
+use super::paths::{normalize, normalize_from};
 use super::repo::attributes::Attributes;
-use super::repo::real_path;
-use crate::base::bytes::of_path;
+use super::repo::work_mode;
+use super::{Repo, attributes};
 use crate::base::{Context, Error, Result};
 
 #[derive(Clone)]
@@ -53,52 +53,23 @@ pub fn empty_word() -> Error {
     fatal!("empty string is not a valid pathspec. please use . instead if you meant to match all paths")
 }
 
-impl Repo {
-    /// A path as the caller typed it, from the worktree's top. A trailing slash stays.
-    pub fn normalize(&self, path: &[u8]) -> Result<BString> {
-        self.normalize_from(&self.prefix, path)
-    }
-
-    /// Whether a word that is no revision can pass for a path without `--`: it is a pattern, or a file exists.
-    pub fn could_be_path(&self, word: &[u8]) -> Result<bool> {
-        let mut bytes = word.iter();
-        while let Some(byte) = bytes.next() {
-            match byte {
-                b'\\' => drop(bytes.next()),
-                b'*' | b'?' | b'[' => return Ok(true),
-                _ => {}
-            }
+/// Whether a word that is no revision can pass for a path without `--`: it is a pattern, or a file exists.
+pub fn could_be_path(repo: &Repo, word: &[u8]) -> Result<bool> {
+    let mut bytes = word.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'*' | b'?' | b'[' => return Ok(true),
+            _ => {}
         }
-        let path = match word {
-            [b':', b'(', ..] | [b':', b'/' | b'!' | b'^'] => return Ok(true),
-            [b':', b'/', rest @ ..] => self.normalize_from(b"", rest),
-            [b':', b'!' | b'^', rest @ ..] | rest => self.normalize(rest),
-        };
-        let Some(path) = path.ok().filter(|_| !word.is_empty()) else { return Ok(false) };
-        Ok(self.work_mode(path.strip_suffix(b"/").unwrap_or(&path))?.is_some())
     }
-
-    pub fn normalize_from(&self, prefix: &[u8], path: &[u8]) -> Result<BString> {
-        let top = self.location.top();
-        let outside = || fatal!("'{}' is outside repository at '{}'", path.as_bstr(), top.display());
-        let mut whole = cat!(prefix, path);
-        if path.starts_with(b"/") {
-            // Links are resolved only as far as the top, so that a link in the worktree stays itself.
-            let full = self.call.path(path);
-            let start = full.ancestors().filter(|start| real_path(start) == top).last().ok_or_else(outside)?;
-            whole = of_path(full.strip_prefix(start).map_err(|_| outside())?).into();
-        }
-        let mut names = Vec::new();
-        for name in whole.split_str("/") {
-            match name {
-                b"" | b"." => {}
-                b".." => drop(names.pop().ok_or_else(outside)?),
-                name => names.push(name),
-            }
-        }
-        let folder = !names.is_empty() && matches!(path.rsplit_str("/").next(), Some(b"" | b"." | b".."));
-        Ok(cat!(self.composed(&bstr::join("/", names))?, if folder { "/" } else { "" }))
-    }
+    let path = match word {
+        [b':', b'(', ..] | [b':', b'/' | b'!' | b'^'] => return Ok(true),
+        [b':', b'/', rest @ ..] => normalize_from(repo, b"", rest),
+        [b':', b'!' | b'^', rest @ ..] | rest => normalize(repo, rest),
+    };
+    let Some(path) = path.ok().filter(|_| !word.is_empty()) else { return Ok(false) };
+    Ok(work_mode(repo, path.strip_suffix(b"/").unwrap_or(&path))?.is_some())
 }
 
 impl Item {
@@ -111,7 +82,7 @@ impl Item {
         let has = |magic| parsed.signature.contains(magic);
         let prefix: &[u8] = if has(MagicSignature::TOP) { b"" } else { &repo.prefix };
         let slash = if has(MagicSignature::MUST_BE_DIR) { "/" } else { "" };
-        let pattern = repo.normalize_from(prefix, &cat!(parsed.path(), slash)).context(|| word.as_bstr())?;
+        let pattern = normalize_from(repo, prefix, &cat!(parsed.path(), slash)).context(|| word.as_bstr())?;
         // Git takes what follows `top` as it stands, so that `:/.` selects nothing, where it seems to select all.
         if has(MagicSignature::TOP) && parsed.path().split_str("/").any(|name| matches!(name, b"." | b"..")) {
             return Err(fatal!("pathspec '{}' did not match any files", word.as_bstr())
@@ -180,7 +151,8 @@ impl Pathspec {
         if !items.is_empty() && items.iter().all(|item| item.exclude) {
             items.push(Item { original: ".".into(), ..Item::parse(repo, whole, Defaults::default())? });
         }
-        let attributes = items.iter().any(|item| !item.attributes.is_empty()).then(|| repo.attributes()).transpose()?;
+        let attributes =
+            items.iter().any(|item| !item.attributes.is_empty()).then(|| attributes::of(repo)).transpose()?;
         Ok(Self::new(items, attributes))
     }
 

@@ -19,7 +19,7 @@ use super::remote::push::{Push, Report, Sent, Update};
 use super::remote::{Service, pack};
 use super::repo::{Area, Content, Target};
 use super::support::{self, Occasion};
-use super::{Invocation, Mode, ObjectId, Repo};
+use super::{Invocation, Mode, ObjectId, Repo, lfs, worktrees};
 use crate::base::{Bytes, Result};
 
 /// A worker, or in advisory mode this process.
@@ -69,7 +69,7 @@ fn objection(repo: &Repo, update: &Update) -> Result<Option<&'static str>> {
         ["ignore", "warn", "false"].iter().any(|value| setting.eq_ignore_ascii_case(value.as_bytes()))
     };
     let is_branch = update.name.starts_with(b"refs/heads/");
-    let checked_out = repo.worktree_using(&update.name, false)?.is_some_and(|worktree| !worktree.bare);
+    let checked_out = worktrees::using(repo, &update.name, false)?.is_some_and(|worktree| !worktree.bare);
     Ok(match update.new {
         _ if is_hidden(repo, Service::Push, &update.name) => Some("deny updating a hidden ref"),
         _ if checked_out && !allows("receive.denyCurrentBranch") => Some("branch is currently checked out"),
@@ -90,7 +90,7 @@ pub fn receive_lfs(from: &Repo, upload: &Upload, path: &Path, folder: &Path) -> 
     repo.objects.spool = Arc::new(Spool::in_folder(folder));
     upload.copy(from, &repo)?;
     let (call, location) = (&repo.call, &repo.location);
-    let changes = Changes { lfs: repo.lfs_additions(), ..Changes::default() };
+    let changes = Changes { lfs: lfs::additions(&repo), ..Changes::default() };
     if changes.lfs.is_empty() {
         return Ok((call.clone(), Planned::Nothing(Default::default())));
     }

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
 
-use super::Repo;
 use super::config::{self, split_key};
+use super::{Repo, worktree};
 use crate::base::Result;
 
 pub const FILE: &[u8] = b".gitmodules";
@@ -38,7 +38,7 @@ pub struct Modules(Vec<(BString, Option<BString>)>);
 
 impl Modules {
     pub fn load(repo: &Repo) -> Result<Self> {
-        let text = match repo.work_bytes(FILE)?.filter(|(mode, _)| mode.is_regular()) {
+        let text = match worktree::work_bytes(repo, FILE)?.filter(|(mode, _)| mode.is_regular()) {
             Some((_, text)) => text,
             None => repo.index()?.get(FILE).map_or(Ok(Vec::new()), |entry| repo.objects.blob(entry.id))?,
         };

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use bstr::{BString, ByteSlice};
 
-use super::index::{Entry, Index, Stat};
 use super::repo::{Head, Location, real_path};
 use super::{Invocation, Repo};
 use crate::base::bytes::{as_path, of_path};
@@ -32,83 +31,71 @@ impl Worktree {
     }
 }
 
-impl Repo {
-    /// An index as a plan holds another worktree's: without its caches, which any `git status` may rewrite.
-    pub fn index_without_caches(&self, index: &Index) -> Result<Vec<u8>> {
-        let bare =
-            |stages: &[Entry]| stages.iter().map(|entry| Entry { stat: Stat::default(), ..entry.clone() }).collect();
-        let mut plain = Index::default();
-        plain.replace(index.paths().filter_map(|stages| Some((stages.first()?.path.0.clone(), bare(stages)))));
-        plain.resolved = index.resolved.clone();
-        plain.to_bytes(self.objects.hash)
+/// The main worktree, then the linked ones by path.
+pub fn list(repo: &Repo) -> Result<Vec<Worktree>> {
+    repo.note(|scope| scope.ref_prefixes.extend(["worktrees/".into(), "main-worktree/".into()]));
+    let (common, here) = (&repo.location.common_dir, repo.location.linked_name());
+    let bare = repo.config.bool_or("core.bare", here.is_none() && repo.location.work_dir.is_none())?;
+    let mut places = Vec::new();
+    for name in repo.git_folder("worktrees")? {
+        let Some(pointer) = repo.git_file(cat!("worktrees/", name, "/gitdir"))? else { continue };
+        let pointer = pointer.trim_ascii_end();
+        let path = as_path(pointer.strip_suffix(b"/.git").unwrap_or(pointer));
+        let beside = common.path().join("worktrees").join(as_path(&name));
+        let path = if path.is_absolute() { path.to_owned() } else { real_path(&beside.join(path)) };
+        places.extend((!pointer.is_empty()).then(|| (BString::from(of_path(&path)), Some(name))));
     }
-
-    /// The main worktree, then the linked ones by path.
-    pub fn worktrees(&self) -> Result<Vec<Worktree>> {
-        self.note(|scope| scope.ref_prefixes.extend(["worktrees/".into(), "main-worktree/".into()]));
-        let (common, here) = (&self.location.common_dir, self.location.linked_name());
-        let bare = self.config.bool_or("core.bare", here.is_none() && self.location.work_dir.is_none())?;
-        let mut places = Vec::new();
-        for name in self.git_folder("worktrees")? {
-            let Some(pointer) = self.git_file(cat!("worktrees/", name, "/gitdir"))? else { continue };
-            let pointer = pointer.trim_ascii_end();
-            let path = as_path(pointer.strip_suffix(b"/.git").unwrap_or(pointer));
-            let beside = common.path().join("worktrees").join(as_path(&name));
-            let path = if path.is_absolute() { path.to_owned() } else { real_path(&beside.join(path)) };
-            places.extend((!pointer.is_empty()).then(|| (BString::from(of_path(&path)), Some(name))));
-        }
-        places.sort();
-        places.insert(0, (common.strip_suffix(b"/.git").unwrap_or(common).into(), None));
-        let describe = |(path, name): (BString, Option<BString>)| {
-            let mut worktree = Worktree {
-                bare: bare && name.is_none(),
-                current: name.as_ref().map(|name| name.as_bstr()) == here,
-                head: Head { branch: None, id: None },
-                path: path.into(),
-                name,
-            };
-            let head = worktree.own("HEAD");
-            // One worktree's broken HEAD must not stop work in the others.
-            if let Some((last, id)) = self.follow_ref(&head).ok().filter(|_| !worktree.bare) {
-                worktree.head = Head { branch: (last != head).then_some(last), id };
-            }
-            worktree
+    places.sort();
+    places.insert(0, (common.strip_suffix(b"/.git").unwrap_or(common).into(), None));
+    let describe = |(path, name): (BString, Option<BString>)| {
+        let mut worktree = Worktree {
+            bare: bare && name.is_none(),
+            current: name.as_ref().map(|name| name.as_bstr()) == here,
+            head: Head { branch: None, id: None },
+            path: path.into(),
+            name,
         };
-        Ok(places.into_iter().map(describe).collect())
-    }
-
-    /// The full names of the branches that a rebase or bisection in `worktree` will come back to or move.
-    pub fn branches_in_progress(&self, worktree: &Worktree) -> Result<Vec<BString>> {
-        let mut branches = Vec::new();
-        for file in ["rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs"] {
-            let text = self.git_file(worktree.own(file))?.unwrap_or_default();
-            branches.extend(text.lines().filter(|line| line.starts_with(b"refs/")).map(BString::from));
+        let head = worktree.own("HEAD");
+        // One worktree's broken HEAD must not stop work in the others.
+        if let Some((last, id)) = repo.follow_ref(&head).ok().filter(|_| !worktree.bare) {
+            worktree.head = Head { branch: (last != head).then_some(last), id };
         }
-        let bisected = self.git_file(worktree.own("BISECT_START"))?;
-        branches.extend(bisected.map(|name| cat!("refs/heads/", name.trim_ascii())));
-        Ok(branches)
-    }
+        worktree
+    };
+    Ok(places.into_iter().map(describe).collect())
+}
 
-    /// Each branch that a worktree is on, or is rebasing or bisecting, by its full name.
-    pub fn branches_in_use(&self, others_only: bool) -> Result<HashMap<BString, Worktree>> {
-        let mut used = HashMap::new();
-        for worktree in self.worktrees()?.into_iter().filter(|one| !(one.bare || one.current && others_only)) {
-            for branch in self.branches_in_progress(&worktree)?.into_iter().chain(worktree.head.branch.clone()) {
-                used.entry(branch).or_insert_with(|| worktree.clone());
-            }
+/// The full names of the branches that a rebase or bisection in `worktree` will come back to or move.
+pub fn branches_in_progress(repo: &Repo, worktree: &Worktree) -> Result<Vec<BString>> {
+    let mut branches = Vec::new();
+    for file in ["rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs"] {
+        let text = repo.git_file(worktree.own(file))?.unwrap_or_default();
+        branches.extend(text.lines().filter(|line| line.starts_with(b"refs/")).map(BString::from));
+    }
+    let bisected = repo.git_file(worktree.own("BISECT_START"))?;
+    branches.extend(bisected.map(|name| cat!("refs/heads/", name.trim_ascii())));
+    Ok(branches)
+}
+
+/// Each branch that a worktree is on, or is rebasing or bisecting, by its full name.
+pub fn branches_in_use(repo: &Repo, others_only: bool) -> Result<HashMap<BString, Worktree>> {
+    let mut used = HashMap::new();
+    for worktree in list(repo)?.into_iter().filter(|one| !(one.bare || one.current && others_only)) {
+        for branch in branches_in_progress(repo, &worktree)?.into_iter().chain(worktree.head.branch.clone()) {
+            used.entry(branch).or_insert_with(|| worktree.clone());
         }
-        Ok(used)
     }
+    Ok(used)
+}
 
-    pub fn worktree_using(&self, branch: &[u8], others_only: bool) -> Result<Option<Worktree>> {
-        Ok(self.branches_in_use(others_only)?.remove(branch.as_bstr()))
-    }
+pub fn using(repo: &Repo, branch: &[u8], others_only: bool) -> Result<Option<Worktree>> {
+    Ok(branches_in_use(repo, others_only)?.remove(branch.as_bstr()))
+}
 
-    /// This repository as seen from `top`, if that folder says it is one of its linked worktrees.
-    pub fn linked_at(&self, top: &Bytes) -> Result<Option<Self>> {
-        let found = Location::at_git_dir(&top.path().join(".git")).ok().flatten();
-        let ours = |found: &Location| found.common_dir == self.location.common_dir && found.linked_name().is_some();
-        let call = Invocation { cwd: top.clone(), ..self.call.clone() };
-        found.filter(ours).map(|found| Self::open(&call, Location { work_dir: Some(top.clone()), ..found })).transpose()
-    }
+/// This repository as seen from `top`, if that folder says it is one of its linked worktrees.
+pub fn linked_at(repo: &Repo, top: &Bytes) -> Result<Option<Repo>> {
+    let found = Location::at_git_dir(&top.path().join(".git")).ok().flatten();
+    let ours = |found: &Location| found.common_dir == repo.location.common_dir && found.linked_name().is_some();
+    let call = Invocation { cwd: top.clone(), ..repo.call.clone() };
+    found.filter(ours).map(|found| Repo::open(&call, Location { work_dir: Some(top.clone()), ..found })).transpose()
 }

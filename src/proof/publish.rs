@@ -14,7 +14,7 @@ use crate::base::{Result, text};
 use crate::broker::RepoStore;
 use crate::git::objects::{Id, Kind, Purpose, Spool};
 use crate::git::remote::push::{PROOF_REFS, Push, Standing, Update};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 use crate::policy::Policy;
 use crate::sys;
 
@@ -43,9 +43,9 @@ fn gains<'a>(push: &'a Push, repo: &Repo) -> Result<Vec<Gain<'a>>> {
     let (mut gains, mut listed) = (Vec::new(), HashSet::new());
     for update in push.sending().filter(|update| !update.name.starts_with(PROOF_REFS.as_bytes())) {
         let Some(tip) = commit(update.new)? else { continue };
-        let lacking = repo.range(&[tip], &known)?;
+        let lacking = revision::range(repo, &[tip], &known)?;
         let mut commits = match commit(update.old)? {
-            Some(old) => repo.range(&[tip], &[old])?,
+            Some(old) => revision::range(repo, &[tip], &[old])?,
             None => lacking.clone(),
         };
         commits.retain(|id| listed.insert(*id));

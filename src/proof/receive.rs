@@ -10,7 +10,7 @@ use crate::base::bytes::of_path;
 use crate::base::{Error, Result};
 use crate::git::objects::{Kind, Objects};
 use crate::git::remote::push::PROOF_REFS;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 pub struct Incoming {
     /// The refs that get a value.
@@ -63,6 +63,6 @@ impl Incoming {
             }
             Ok(commits)
         };
-        repo.range(&commits_of(&self.updates)?, &commits_of(&repo.resolved_refs(b"refs/")?)?)
+        revision::range(repo, &commits_of(&self.updates)?, &commits_of(&repo.resolved_refs(b"refs/")?)?)
     }
 }

@@ -11,7 +11,7 @@ use bstr::BString;
 use crate::base::{Error, Result};
 use crate::git::merge::{self, Labels, Options};
 use crate::git::pathspec::Pathspec;
-use crate::git::{ObjectId, Repo, diff};
+use crate::git::{ObjectId, Repo, diff, revision};
 use crate::sys::split_path;
 
 type Paths = Rc<BTreeSet<BString>>;
@@ -101,10 +101,10 @@ impl Replayer {
             return Ok(Likeness::Different);
         }
         // A proof from an unrelated repository says nothing about this one.
-        if self.repo.merge_bases(own.base, &[proven.tip])?.is_empty() {
+        if revision::merge_bases(&self.repo, own.base, &[proven.tip])?.is_empty() {
             return Ok(Likeness::Different);
         }
-        for earlier in self.repo.range(&[own.base], &[proven.base])? {
+        for earlier in revision::range(&self.repo, &[own.base], &[proven.base])? {
             let Some(base) = self.repo.commit(earlier)?.parents.first().copied() else { continue };
             if self.overlap(Change { base, tip: earlier }, proven)?
                 && self.has(earlier, proven)?
@@ -120,7 +120,8 @@ impl Replayer {
     pub fn is_plain_merge(&self, id: ObjectId) -> Result<bool> {
         let commit = self.repo.commit(id)?;
         let [ours, theirs] = commit.parents[..] else { return Ok(false) };
-        let (bases, sides) = (self.repo.merge_bases(ours, &[theirs])?, [self.tree(ours)?, self.tree(theirs)?]);
+        let (bases, sides) =
+            (revision::merge_bases(&self.repo, ours, &[theirs])?, [self.tree(ours)?, self.tree(theirs)?]);
         let merged = merge::over_bases(&self.repo, &bases, sides, [b"ours", b"theirs"], &self.options)?;
         Ok(merged.clean && merged.tree == commit.tree)
     }

@@ -13,7 +13,7 @@ use super::statement::{Statement, Step};
 use super::trust::{Consent, Flaw, Trust};
 use crate::approval::Signers;
 use crate::base::Result;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 /// What passes besides an approved commit.
 pub struct Accepting {
@@ -225,8 +225,8 @@ impl<'a> Judge<'a> {
     /// The commits that it squashes, oldest first. They end where a push did.
     fn as_squash(&self, own: Change, objections: &mut Vec<String>) -> Result<Option<Vec<ObjectId>>> {
         for tip in self.replayer.by_likelihood(own, self.knowledge.tips.iter().copied())? {
-            let [base] = self.repo.merge_bases(own.base, &[tip])?[..] else { continue };
-            let originals: Vec<ObjectId> = self.repo.range(&[tip], &[base])?.into_iter().rev().collect();
+            let [base] = revision::merge_bases(self.repo, own.base, &[tip])?[..] else { continue };
+            let originals: Vec<ObjectId> = revision::range(self.repo, &[tip], &[base])?.into_iter().rev().collect();
             if self.is_copy(own, Change { base, tip }, &originals, objections)? {
                 return Ok(Some(originals));
             }

@@ -9,9 +9,9 @@ use super::made_from::MadeFrom;
 use crate::approval::Authorized;
 use crate::base::{Bytes, Digest, Error, Result};
 use crate::broker::{Answer, Assessment, CallContext, Disclosure, Executed, Execution, Intent, Job, Tool};
-use crate::git::Repo;
 use crate::git::invocation::without_credentials;
 use crate::git::remote::display_url;
+use crate::git::{Repo, remotes};
 use crate::policy::{Effect, Endpoint, Http, Kind, Policy, RequestLine};
 
 pub struct Web;
@@ -45,7 +45,10 @@ fn reaching(policy: &Policy, endpoint: &Endpoint, http: Http) -> Result<Effect> 
 
 /// A fetch from `url`, under each name that it has in `repo`.
 pub fn download_effects(repo: &Repo, url: &[u8]) -> Vec<Effect> {
-    repo.remote_names(url).into_iter().map(|name| Effect { remote: Some(name), ..Effect::new(Kind::Fetch) }).collect()
+    remotes::remote_names(repo, url)
+        .into_iter()
+        .map(|name| Effect { remote: Some(name), ..Effect::new(Kind::Fetch) })
+        .collect()
 }
 
 impl Tool for Web {

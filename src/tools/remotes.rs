@@ -9,16 +9,15 @@ use bstr::ByteSlice;
 
 use crate::approval::Agent;
 use crate::base::{Bytes, Context, Digest, Error, Result};
-use crate::git::Repo;
 use crate::git::objects::{HashKind, Incoming};
 use crate::git::remote::lfs::{Delivery, Order};
 use crate::git::remote::relay::Terms;
 use crate::git::remote::{
-    Address, Advertisement, Answer, Boundary, IpFamily, RemoteRequest, Service, Transfers, Wanted, display_url,
-    hash_kind,
+    self, Address, Advertisement, Answer, Boundary, IpFamily, RemoteRequest, Service, Transfers, Wanted, display_url,
+    hash_kind, lfs_servers,
 };
 use crate::git::repo::{Location, real_path};
-use crate::git::signer;
+use crate::git::{Repo, remotes, signer};
 use crate::policy::{Endpoint, Place, Policy};
 
 const MAX_PACK_BYTES: u64 = 8 << 30;
@@ -135,16 +134,16 @@ impl CellRemotes {
     pub fn with<'a>(self, repos: impl IntoIterator<Item = &'a Repo>, writable: Vec<PathBuf>) -> Self {
         let mut configured = self.configured;
         for repo in repos {
-            let remotes = repo.remotes().into_iter().flat_map(|name| repo.addresses_of(name));
+            let remotes = remotes::list(repo).into_iter().flat_map(|name| remote::addresses_of(repo, name));
             configured.extend(remotes.map(|remote| Bytes(remote.url)));
-            configured.extend(repo.configured_lfs_urls());
+            configured.extend(lfs_servers::configured_urls(repo));
             let registered = repo
                 .config
                 .entries
                 .iter()
                 .filter(|entry| entry.key.starts_with(b"submodule.") && entry.key.ends_with(b".url"));
             configured.extend(
-                registered.filter_map(|entry| Some(Bytes(repo.remote(entry.text(), Service::Fetch).ok()?.url))),
+                registered.filter_map(|entry| Some(Bytes(remote::named(repo, entry.text(), Service::Fetch).ok()?.url))),
             );
         }
         Self { configured, writable: [self.writable, writable].concat(), home: self.home }

@@ -11,9 +11,9 @@ use super::folders::children;
 use super::path_access::Grants;
 use super::processes::TIMED_OUT;
 use super::throwaway::Throwaway;
-use crate::base::secrets;
-use crate::base::{Bytes, Context, Hasher, Result};
+use crate::base::{Bytes, Context, Hasher, Result, secrets};
 use crate::cell::folders::remove_tree;
+use crate::git::worktrees;
 use crate::policy::Limits;
 use crate::policy::checks::{CheckResult, Status};
 use crate::sys::{self, durable};
@@ -35,7 +35,7 @@ pub fn run(job: &CheckJob<'_>) -> Result<CheckResult> {
     forget_old(&folder);
 
     let mut closed = Grants::new(worktree, &state, Vec::new(), settings)?.writable;
-    closed.extend(job.repo.worktrees()?.iter().filter_map(|other| other.path.path().canonicalize().ok()));
+    closed.extend(worktrees::list(job.repo)?.iter().filter_map(|other| other.path.path().canonicalize().ok()));
     closed.retain(|place| place.is_dir());
     let own = folder.join(format!("cell-{}", hex::encode(sys::random::<4>()?)));
     let mut cell = Throwaway::new(own, worktree, &state, closed, &check.read)?;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::base::Result;
 use crate::cell::scaffold::{self, Builder};
 use crate::git::identity::Signature;
-use crate::git::lfs::Pointer;
+use crate::git::lfs::{self, Pointer};
 use crate::git::objects::{Commit, Kind, Spool};
 use crate::git::repo::{Location, Target};
 use crate::git::{Invocation, Repo};
@@ -28,7 +28,7 @@ pub fn check_out(job: &CheckJob<'_>, top: &Path) -> Result {
     for id in ids {
         let (kind, data) = from.read(id)?;
         repo.objects.write(kind, &data)?;
-        Pointer::parse(&data).map_or(Ok(()), |pointer| repo.copy_lfs(job.repo, pointer))?;
+        Pointer::parse(&data).map_or(Ok(()), |pointer| lfs::copy(&repo, job.repo, pointer))?;
     }
     let nobody = Signature::parse(b"ztac <ztac@localhost> 0 +0000");
     let commit = Commit::new(job.tree, Vec::new(), nobody.clone(), nobody, "The planned tree\n".into());
@@ -37,7 +37,7 @@ pub fn check_out(job: &CheckJob<'_>, top: &Path) -> Result {
     let head = Target::Symbolic(BRANCH.into());
     let mut blueprint = scaffold::empty("make a repository for a check".into(), from.hash, head, Vec::new());
     blueprint.refs.insert(BRANCH.into(), Some(Target::Id(commit)));
-    blueprint.lfs = repo.lfs_additions();
+    blueprint.lfs = lfs::additions(&repo);
     blueprint.spool = Some(repo.objects.spool);
     let builder = Builder::new(&Home::at(scratch.join("records")))?;
     builder.build(&location, blueprint)?;

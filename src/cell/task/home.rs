@@ -11,7 +11,7 @@ use crate::cell::scaffold::More;
 use crate::git::config::edit::Document;
 use crate::git::repo::refs::branch_name;
 use crate::git::repo::{Target, real_path};
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, remotes, revision, worktrees};
 use crate::sys::FileKind;
 use crate::tools::scaffold::Blueprint;
 
@@ -21,7 +21,7 @@ const MAX_HOOK_BYTES: u64 = 64 << 20;
 /// `home`, unless the owner has a remote of that name.
 pub fn free_remote_name(origin: &Repo) -> Result<String> {
     let mut name = "home".to_owned();
-    while origin.remotes().contains(&name.as_bytes().as_bstr())
+    while remotes::list(origin).contains(&name.as_bytes().as_bstr())
         || !origin.refs(&cat!("refs/remotes/", name, "/"))?.is_empty()
     {
         name = format!("ztac-{name}");
@@ -36,7 +36,7 @@ pub fn link_to_home(task: &Task, origin: &Repo, branch: &[u8]) -> Result<More> {
         (cat!("remote.", task.remote, ".fetch"), cat!("+refs/heads/*:", task.tracking_ref(b"*"))),
     ];
     // The only remote is the default one, and it is to stay so.
-    if let [only] = origin.remotes()[..]
+    if let [only] = remotes::list(origin)[..]
         && only != "origin"
     {
         settings.push((cat!("branch.", branch_name(branch), ".remote"), only.into()));
@@ -121,14 +121,14 @@ fn follow_branches(task: &Task, origin: &Repo, cell: &Repo, blueprint: &mut Blue
     };
     let (now, mut own) = (by_short_name(origin, b"refs/heads/")?, by_short_name(cell, b"refs/heads/")?);
     let before = by_short_name(cell, &task.tracking_ref(b""))?;
-    let in_use = cell.branches_in_use(false)?;
+    let in_use = worktrees::branches_in_use(cell, false)?;
     // Those that are gone come first, since `a/b` may have taken the place of `a`.
     let gone = before.keys().filter(|short| !now.contains_key(*short));
     for short in gone.chain(now.keys()).filter(|short| *short != "HEAD") {
         let (name, new) = (cat!("refs/heads/", short), now.get(short).copied());
         blueprint.refs.insert(task.tracking_ref(short).into(), new.map(Target::Id));
         let follows = match (own.get(short), before.get(short)) {
-            (Some(own), Some(before)) => own == before || cell.is_ancestor(*own, *before).unwrap_or(false),
+            (Some(own), Some(before)) => own == before || revision::is_ancestor(cell, *own, *before).unwrap_or(false),
             (None, _) => own.keys().all(|other| !lies_below(other, short) && !lies_below(short, other)),
             (Some(_), None) => false,
         };

@@ -11,11 +11,11 @@ use crate::base::{Bytes, Context, Result};
 use crate::broker::RepoStore;
 use crate::cell::protected::ProtectedPaths;
 use crate::cell::survey::Survey;
-use crate::git::Repo;
 use crate::git::fence::lies_in;
 use crate::git::pathspec::Pathspec;
 use crate::git::repo::real_path;
-use crate::git::worktree::{Found, Ignores, MEMO_FROM_FOLDERS};
+use crate::git::worktree::{self, Found, Ignores, MEMO_FROM_FOLDERS};
+use crate::git::{Repo, worktrees};
 use crate::policy::Policy;
 use crate::sys::{FileKind, Folder, Home, Memo, WritableFolder};
 
@@ -40,7 +40,7 @@ impl<'a> Lender<'a> {
         let hidden = survey.hidden(&survey.walk(&listings)?)?;
         listings.store(MEMO_FROM_FOLDERS);
         let mut withheld = guard.bounds(&hidden).hidden;
-        withheld.extend(origin.worktrees()?.iter().map(|other| Bytes::of_path(&real_path(other.path.path()))));
+        withheld.extend(worktrees::list(origin)?.iter().map(|other| Bytes::of_path(&real_path(other.path.path()))));
         let inside = withheld.iter().filter_map(|path| path.path().strip_prefix(top).ok());
         let withheld = inside.filter(|path| *path != Path::new("")).map(Bytes::of_path).collect();
         Ok(Self { policy, root: origin.worktree()?.clone(), withheld })
@@ -95,7 +95,7 @@ struct Ignored {
 /// The outermost ignored files and folders.
 fn ignored(repo: &Repo) -> Result<Vec<Ignored>> {
     let index = repo.index()?;
-    let found = repo.untracked(&index, &Pathspec::default(), &Ignores::standard(repo)?, false)?;
+    let found = worktree::untracked(repo, &index, &Pathspec::default(), &Ignores::standard(repo)?, false)?;
     let below = |folder: &[u8]| {
         let rest = &found[found.partition_point(|one| one.path.as_slice() < folder)..];
         &rest[..rest.partition_point(|one| one.path.starts_with(folder))]

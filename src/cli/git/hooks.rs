@@ -15,11 +15,10 @@ use crate::cell::{BrokerEndpoint, GitCopy};
 use crate::cli::notice;
 use crate::git::identity::Signature;
 use crate::git::index::Index;
-use crate::git::lfs::Pointer;
+use crate::git::lfs::{self, Pointer};
 use crate::git::objects::{Kind, Purpose, Spool};
 use crate::git::operation::Operation;
-use crate::git::plan::ClientInput;
-use crate::git::plan::{Edit, HookCall, Selection};
+use crate::git::plan::{ClientInput, Edit, HookCall, Selection};
 use crate::git::planner::hooks::{edited, edits};
 use crate::git::repo::COPY_VARIABLE;
 use crate::git::{Invocation, Mode, Repo};
@@ -117,7 +116,7 @@ impl Run<'_> {
         let (spool, mut large) = (Spool::in_folder(self.door.scratch.path()), Vec::new());
         for (id, path) in edits.filter_map(|edit| Some((self.lacks(edit)?, &edit.path))).collect::<BTreeMap<_, _>>() {
             if let Some(pointer) = Pointer::in_blob(&copy.objects, id)?
-                && copy.has_lfs(pointer)?
+                && lfs::has(copy, pointer)?
             {
                 large.push((path.clone(), pointer));
             }

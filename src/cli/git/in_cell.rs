@@ -13,7 +13,7 @@ use crate::broker::Caller;
 use crate::cell::BrokerEndpoint;
 use crate::cli::responses::{still_waiting, unexpected};
 use crate::gateway::wire::Message;
-use crate::git::lfs::Pointer;
+use crate::git::lfs::{self, Pointer};
 use crate::git::objects::Spool;
 use crate::git::operation::Operation;
 use crate::git::plan::{ClientInput, Plan, Planned, Prepared};
@@ -192,7 +192,7 @@ pub fn store(door: &BrokerEndpoint, repo: &Repo, spool: &Spool, large: &[(Bytes,
         }
     })?;
     for (path, pointer) in large {
-        if !repo.has_lfs(*pointer)? {
+        if !lfs::has(repo, *pointer)? {
             return Err(fatal!("'{path}' is not as the cell's own worktree has it, so it can't be stored in LFS")
                 .hint("run the command again, without GIT_WORK_TREE"));
         }

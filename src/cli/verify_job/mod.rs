@@ -15,7 +15,7 @@ use crate::base::{Bytes, Error, Result, text};
 use crate::git::objects::Kind;
 use crate::git::remote::{RemoteRef, Wanted};
 use crate::git::repo::Location;
-use crate::git::revision::{relatives_of, split_range};
+use crate::git::revision::{self, relatives_of, split_range};
 use crate::git::{Invocation, ObjectId, Repo};
 use crate::proof::{self, Accepting, Incoming, Report, Supply, Trust};
 use crate::worker::inside;
@@ -114,7 +114,7 @@ fn keys_in(given: &Given) -> Result<Vec<String>> {
 /// Newest first.
 fn commits_in(repo: &Repo, words: &[Bytes]) -> Result<Vec<ObjectId>> {
     let commit = |name: &[u8]| {
-        repo.require(name, Kind::Commit)
+        revision::require(repo, name, Kind::Commit)
             .map_err(|why| why.hint("name commits that this clone has; in CI, fetch all history"))
     };
     let (mut tips, mut hidden) = (Vec::new(), Vec::new());
@@ -124,7 +124,7 @@ fn commits_in(repo: &Repo, words: &[Bytes]) -> Result<Vec<ObjectId>> {
             tips.push(to);
             if is_symmetric {
                 tips.push(from);
-                hidden.extend(repo.merge_bases(from, &[to])?);
+                hidden.extend(revision::merge_bases(repo, from, &[to])?);
             } else {
                 hidden.push(from);
             }
@@ -147,7 +147,7 @@ fn commits_in(repo: &Repo, words: &[Bytes]) -> Result<Vec<ObjectId>> {
             Error::usage("the range only leaves commits out").hint("name the last commit too, as in main..HEAD")
         );
     }
-    repo.range(&tips, &hidden)
+    revision::range(repo, &tips, &hidden)
 }
 
 fn download(wanted: Wanted) -> Result<File> {

@@ -13,8 +13,8 @@ use crate::base::{Bytes, Context, Error, Halt, Result, text};
 use crate::cli::operator_policy;
 use crate::cli::verify_job::{Accept, Commits, Given, Said, VerifyJob};
 use crate::git::remote::push::PROOF_REFS;
-use crate::git::remote::{IpFamily, RemoteRef, Service, Transfers, Wanted, display_url};
-use crate::git::{Invocation, Repo};
+use crate::git::remote::{self, IpFamily, RemoteRef, Service, Transfers, Wanted, display_url};
+use crate::git::{Invocation, Repo, remotes};
 use crate::policy::Policy;
 use crate::sys::Home;
 use crate::tools::operators_rights;
@@ -131,10 +131,10 @@ impl Args {
     fn url(&self, repo: &Repo) -> Result<Option<BString>> {
         let name = match &self.remote {
             Some(name) => name.as_bytes().into(),
-            None if self.no_fetch || repo.remotes().is_empty() => return Ok(None),
-            None => repo.default_remote()?,
+            None if self.no_fetch || remotes::list(repo).is_empty() => return Ok(None),
+            None => remote::default_remote(repo)?,
         };
-        Ok(Some(repo.remote(&name, Service::Fetch)?.url))
+        Ok(Some(remote::named(repo, &name, Service::Fetch)?.url))
     }
 
     fn commits(&self) -> Result<Commits> {

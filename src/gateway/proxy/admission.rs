@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 use tokio::net::{TcpSocket, TcpStream};
 
 use super::onward::{self, Line, Stream, Watched};
-use crate::base::locked;
-use crate::base::{Digest, Error, Result, status};
+use crate::base::{Digest, Error, Result, locked, status};
 use crate::broker::{self, Submission, Taint, Ticket, Tool};
 use crate::gateway::cell_broker::CellBroker;
 use crate::policy::{Endpoint, Host, HostPattern, Place, RequestLine};

@@ -9,8 +9,8 @@ use crate::base::bytes::{as_path, of_path};
 use crate::git::index::{Entry, Index, Stat};
 use crate::git::plan::Changes;
 use crate::git::repo::Area;
-use crate::git::worktree::{Hashing, raw_content};
-use crate::git::{Mode, Repo};
+use crate::git::worktree::{self, Hashing, raw_content};
+use crate::git::{Mode, Repo, attributes};
 use crate::sys::{self, Folder, split_path};
 
 fn vouches(entry: &Entry) -> bool {
@@ -21,8 +21,8 @@ fn vouches(entry: &Entry) -> bool {
 fn has_content(repo: &Repo, worktree: Option<&Folder>, entry: &Entry) -> bool {
     let now = worktree.and_then(|root| {
         // A large file that lost its stat data would be hashed by every `status`.
-        if repo.is_lfs(&*repo.attributes().ok()?, &entry.path).ok()? {
-            return Some(repo.work_entry(&entry.path, Some(entry.mode), Hashing::Only).ok()??.id);
+        if worktree::is_lfs(repo, &*attributes::of(repo).ok()?, &entry.path).ok()? {
+            return Some(worktree::work_entry(repo, &entry.path, Some(entry.mode), Hashing::Only).ok()??.id);
         }
         Some(raw_content(&repo.objects, root, &entry.path, Hashing::Only).ok()??.id)
     });

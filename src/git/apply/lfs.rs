@@ -1,10 +1,9 @@
 //! Puts a plan's LFS objects in the store, before anything that points to them is written.
 
 use super::batch::{Batch, temporary};
-use super::handles::make_root;
-use super::handles::writable;
+use super::handles::{make_root, writable};
 use crate::base::Result;
-use crate::git::lfs::{Large, Pointer};
+use crate::git::lfs::{self, Large, Pointer};
 use crate::git::repo::Area;
 use crate::git::{Mode, Repo};
 use crate::sys::split_path;
@@ -23,7 +22,7 @@ pub fn publish(repo: &Repo, objects: &[Large]) -> Result {
 }
 
 pub fn are_stored(repo: &Repo, objects: &[Large]) -> Result<bool> {
-    objects.iter().try_fold(true, |all, large| Ok(all && repo.lfs_file(large.pointer)?.is_some()))
+    objects.iter().try_fold(true, |all, large| Ok(all && lfs::file(repo, large.pointer)?.is_some()))
 }
 
 /// Removes what a killed apply had staged, and with `whole` the objects too.

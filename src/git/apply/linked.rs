@@ -2,24 +2,23 @@
 
 use super::batch::Batch;
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::index::Index;
 use crate::git::pathspec::Pathspec;
 use crate::git::plan::Changes;
-use crate::git::repo::Area;
-use crate::git::repo::index_owner;
-use crate::git::worktree::Difference;
+use crate::git::repo::{Area, index_owner};
+use crate::git::worktree::{self, Difference};
+use crate::git::{Repo, worktrees};
 use crate::sys::WritableFolder;
 
 fn refreshed(repo: &Repo, name: &[u8]) -> Result<Option<Index>> {
-    let worktree = repo.worktrees()?.into_iter().find(|one| one.name.as_ref().is_some_and(|own| own == name));
-    let linked = worktree.map_or(Ok(None), |worktree| repo.linked_at(&worktree.path))?;
+    let worktree = worktrees::list(repo)?.into_iter().find(|one| one.name.as_ref().is_some_and(|own| own == name));
+    let linked = worktree.map_or(Ok(None), |worktree| worktrees::linked_at(repo, &worktree.path))?;
     let Some(linked) = linked.filter(|linked| linked.location.linked_name().is_some_and(|own| own == name)) else {
         return Ok(None);
     };
     let old = linked.index()?;
     let mut index = Index::clone(&old);
-    for local in linked.local_changes(&old, &Pathspec::default())? {
+    for local in worktree::local_changes(&linked, &old, &Pathspec::default())? {
         if let Difference::Touched(stat) = local.difference {
             index.set_stat(&local.entry.path, stat);
         }

@@ -12,13 +12,13 @@ use super::batch::is_temporary;
 use super::handles::writable;
 use super::{Applier, LogLengths, lfs, objects, same_file, write};
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::index::{Entry, Stat};
 use crate::git::objects::Spool;
 use crate::git::plan::needs::{self, Found};
 use crate::git::plan::{Changes, FileChange, IndexChange, RefChange};
 use crate::git::repo::{Area, Content, Target, refs};
 use crate::git::worktree::Hashing;
+use crate::git::{Repo, worktrees};
 use crate::sys::{FileKind, Folder, split_path};
 
 /// Real Git rewrites these without a lock, for instance when an editor fetches.
@@ -190,7 +190,7 @@ impl Applier<'_> {
         }
         for change in back.refs.iter().filter(|change| change.new.is_none() && change.name.starts_with(b"refs/heads/"))
         {
-            if let Some(worktree) = repo.worktree_using(&change.name, true)? {
+            if let Some(worktree) = worktrees::using(repo, &change.name, true)? {
                 return Ok(Some(cat!(change.name, " is checked out at '", worktree.path, "'")));
             }
         }

@@ -8,9 +8,8 @@ use crate::base::bytes::as_path;
 use crate::git::index::{Entry, Index};
 use crate::git::objects::Kind;
 use crate::git::plan::{Changes, Displaced, FileChange, Id};
-use crate::git::repo::index_owner;
-use crate::git::repo::{Area, Target};
-use crate::git::{ObjectId, Repo};
+use crate::git::repo::{Area, Target, index_owner};
+use crate::git::{ObjectId, Repo, connectivity, revision, worktrees};
 
 /// With more paths than this, reading HEAD's whole tree beats looking up each one.
 const LOOKUPS: usize = 64;
@@ -25,7 +24,7 @@ pub fn find(before: &Repo, after: &Repo, changes: &Changes) -> Result<Displaced>
     for (name, path) in files.iter().filter_map(|file| Some((linked_index(file)?, &file.path))) {
         let index = Index::read(&before.location.common_dir.path().join(as_path(path)), objects)?;
         staged.extend(index.entries().iter().cloned());
-        let owner = before.worktrees()?.into_iter().find(|tree| tree.name.as_ref().is_some_and(|own| own == name));
+        let owner = worktrees::list(before)?.into_iter().find(|tree| tree.name.as_ref().is_some_and(|own| own == name));
         let tree = before.tree_or_empty(owner.and_then(|owner| owner.head.id))?;
         committed.extend(objects.flatten(tree)?.into_iter().map(|file| file.id));
     }
@@ -50,11 +49,12 @@ pub fn find(before: &Repo, after: &Repo, changes: &Changes) -> Result<Displaced>
     let gather = |more: &BTreeSet<ObjectId>| -> Result<BTreeSet<ObjectId>> {
         let mut found = BTreeSet::new();
         let tips = objects.gather_roots(named.iter().chain(more).copied().collect::<BTreeSet<_>>(), &mut found)?;
-        before.gather_commits(&unreachable(after, changes, &tips)?, &mut found)?;
+        connectivity::gather_commits(before, &unreachable(after, changes, &tips)?, &mut found)?;
         Ok(found)
     };
     // A reflog may name commits whose history is broken, and it has to be possible to drop those lines.
-    let mut found = gather(&in_texts).or_else(|_| gather(&before.connected(in_texts.iter().copied())?))?;
+    let mut found =
+        gather(&in_texts).or_else(|_| gather(&connectivity::connected(before, in_texts.iter().copied())?))?;
     found.extend(
         staged.iter().filter(|entry| entry.mode.is_blob() && !committed.contains(&entry.id)).map(|entry| entry.id),
     );
@@ -113,10 +113,10 @@ fn unreachable(after: &Repo, changes: &Changes, tips: &[ObjectId]) -> Result<Vec
     let near = moved.filter_map(Target::id).chain(after.head()?.id);
     let near =
         near.filter_map(|id| after.objects.peel(id, Some(Kind::Commit)).transpose()).collect::<Result<Vec<_>>>()?;
-    if after.range(tips, &near)?.is_empty() {
+    if revision::range(after, tips, &near)?.is_empty() {
         return Ok(Vec::new());
     }
-    after.range(tips, &[near, history_tips(after)?].concat())
+    revision::range(after, tips, &[near, history_tips(after)?].concat())
 }
 
 /// Blobs of HEAD, among them all that it has at the paths of `files` and `staged`.

@@ -14,7 +14,7 @@ use crate::base::Result;
 use crate::git::plan::{Changes, FileChange, Hints, Id, Movement, Plan};
 use crate::git::remote::Answer;
 use crate::git::repo::{Area, Target, refs};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, remotes};
 use crate::policy::{Effect, Kind};
 
 const IN_PROGRESS: [&str; 8] =
@@ -46,7 +46,7 @@ pub(super) fn derive(basis: &Basis<'_>, states: &States, hints: &Hints, plan: &m
     let mut sources: BTreeSet<BString> = large.iter().filter_map(|large| large.remote.as_deref().cloned()).collect();
     for answer in basis.answers {
         if let Answer::Objects { url, .. } = answer {
-            sources.insert(after.remote_name(url));
+            sources.insert(remotes::name_of(after, url));
         }
     }
     // Objects from a remote are a fetch, also where no tracking ref moves.

@@ -15,8 +15,8 @@ use crate::base::Result;
 use crate::git::objects::{Kind, Pack};
 use crate::git::remote::Answer;
 use crate::git::repo::get_or_try;
-use crate::git::revision::LazyHistory;
-use crate::git::{ObjectId, Repo};
+use crate::git::revision::{self, LazyHistory};
+use crate::git::{ObjectId, Repo, remotes};
 
 pub const HISTORY_FOLDERS: [&str; 3] = ["refs/heads/", "refs/tags/", "refs/remotes/"];
 
@@ -95,7 +95,7 @@ impl<'a> Known<'a> {
                 let ends = boundaries.flat_map(|boundary| boundary.shallow.iter().chain(&boundary.unshallow));
                 let ends = ends.map(|id| id.0).collect();
                 witnesses.push(Witness {
-                    name: before.remote_name(url),
+                    name: remotes::name_of(before, url),
                     values,
                     tags,
                     ends,
@@ -150,7 +150,7 @@ impl<'a> Known<'a> {
         let objects = &self.after.objects;
         // Commits that this plan makes are in no history, which spares a look at every ref.
         if old.is_some() && self.witnesses.is_empty() && !objects.is_stored(new) {
-            let gained = self.after.range(&[new], old.as_slice())?;
+            let gained = revision::range(self.after, &[new], old.as_slice())?;
             if gained.iter().all(|id| !objects.is_stored(*id)) {
                 return Ok(gained);
             }

@@ -13,9 +13,9 @@ use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
 use crate::git::plan::{Changes, FileChange, Hints};
 use crate::git::repo::get_or_try;
-use crate::git::revision::LazyHistory;
+use crate::git::revision::{self, LazyHistory};
 use crate::git::stash_commit::Stash;
-use crate::git::worktree::Hashing;
+use crate::git::worktree::{self, Hashing};
 use crate::git::{ObjectId, Repo, diff};
 
 /// Where a merge or a rebase notes the work that it has set aside.
@@ -74,7 +74,7 @@ fn stashes(repo: &Repo) -> Result<BTreeSet<ObjectId>> {
 
 /// The blob that `path` would be stored as, if it can be read.
 fn blob_of_file(repo: &Repo, path: &[u8]) -> Option<ObjectId> {
-    Some(repo.work_entry(path, None, Hashing::Only).ok()??.id)
+    Some(worktree::work_entry(repo, path, None, Hashing::Only).ok()??.id)
 }
 
 impl<'a> Losses<'a> {
@@ -149,7 +149,7 @@ impl<'a> Losses<'a> {
         }
         let tracking = if by_remote { before.refs(b"refs/remotes/")? } else { Default::default() };
         let on_remotes = before.objects.commits_among(tracking.values().filter_map(|target| target.id()))?;
-        let only_here = before.range(&behind, &on_remotes)?;
+        let only_here = revision::range(before, &behind, &on_remotes)?;
         let cut_off: HashSet<ObjectId> = self.unreachable(&only_here)?.into_iter().collect();
         self.relies_on_refs = true;
         Ok(self.note_commits(&Vec::from_iter(only_here.into_iter().filter(|id| cut_off.contains(id)))))

@@ -10,13 +10,13 @@ use crate::base::Result;
 use crate::git::objects::Kind as ObjectKind;
 use crate::git::plan::{Id, Movement};
 use crate::git::remote::push::Push;
-use crate::git::revision::LazyHistory;
-use crate::git::{ObjectId, Repo};
+use crate::git::revision::{self, LazyHistory};
+use crate::git::{ObjectId, Repo, remotes};
 use crate::policy::{Effect, Kind};
 
 /// The name that rules know the push's remote by. Typing a remote's URL doesn't make it another remote.
 pub fn remote_name(repo: &Repo, push: &Push) -> BString {
-    let configured = repo.remotes_at(&push.url);
+    let configured = remotes::at(repo, &push.url);
     match configured.first() {
         Some(first) if !configured.contains(&push.remote.0) => first.clone(),
         _ => push.remote.0.clone(),
@@ -46,13 +46,13 @@ pub fn movements(repo: &Repo, push: &Push) -> Result<Vec<(Effect, Movement)>> {
     let (remote, mut found) = (remote_name(repo, push), Vec::new());
     for (update, old, new) in &moves {
         let gained = match (old, new) {
-            (Some(old), Some(new)) => repo.range(&[*new], &[*old])?,
+            (Some(old), Some(new)) => revision::range(repo, &[*new], &[*old])?,
             (None, Some(new)) => newcomers.of(repo, *new, || Ok(known.clone()))?,
             (_, None) => Vec::new(),
         };
         let dropped = match old {
             None => Vec::new(),
-            Some(old) if update.new.is_some() => repo.range(&[*old], new.as_slice())?,
+            Some(old) if update.new.is_some() => revision::range(repo, &[*old], new.as_slice())?,
             Some(old) => staying.lacks(repo, &[*old], staying_tips)?,
         };
         let effect = Effect {

@@ -14,8 +14,8 @@ use crate::git::pathspec::Pathspec;
 use crate::git::plan::FileChange;
 use crate::git::remote::Answer;
 use crate::git::repo::Area;
-use crate::git::worktree::Hashing;
-use crate::git::{Mode, ObjectId, Repo, diff};
+use crate::git::worktree::{self, Hashing};
+use crate::git::{Mode, ObjectId, Repo, diff, remotes};
 use crate::policy::{Effect, Kind};
 
 /// A file as Git stores it, or its absence.
@@ -36,7 +36,7 @@ fn value(repo: &Repo, source: &Source) -> Option<ObjectId> {
 }
 
 pub fn in_worktree(repo: &Repo, path: &[u8]) -> Result<Version> {
-    Ok(repo.work_entry(path, None, Hashing::Only)?.map(|entry| (entry.mode, entry.id)))
+    Ok(worktree::work_entry(repo, path, None, Hashing::Only)?.map(|entry| (entry.mode, entry.id)))
 }
 
 /// Whether the file at `path` is as HEAD has it.
@@ -52,7 +52,7 @@ impl<'a> SourceTrees<'a> {
             let Some((remote, branch)) = &source.upstream else { continue };
             for answer in answers {
                 if let Answer::Refs { url, advertisement, .. } = answer
-                    && before.remote_name(url) == remote.0
+                    && remotes::name_of(before, url) == remote.0
                 {
                     let advertised = advertisement.refs.iter().find(|found| found.name == *branch);
                     trees.extend(tree_of(after, advertised.map(|found| found.id.0))?);

@@ -13,7 +13,7 @@ use crate::git::objects::Kind as ObjectKind;
 use crate::git::plan::{Id, Movement};
 use crate::git::remote::push::Push;
 use crate::git::repo::{Area, Target, refs};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 use crate::policy::{Effect, Kind};
 
 const STASH: &str = "refs/stash";
@@ -256,7 +256,9 @@ fn movement(analysis: &mut Analysis<'_>, name: &[u8], kind: Kind, moved: Move, f
     // HEAD takes nothing from a branch by leaving it.
     let leaves_branch = !name.starts_with(b"refs/") && is_history(&analysis.before.follow_ref(name)?.0);
     let (gained, dropped) = match (old, new) {
-        (Some(old), Some(new)) if !leaves_branch => (repo.range(&[new], &[old])?, repo.range(&[old], &[new])?),
+        (Some(old), Some(new)) if !leaves_branch => {
+            (revision::range(repo, &[new], &[old])?, revision::range(repo, &[old], &[new])?)
+        }
         _ => (fresh.clone(), Vec::new()),
     };
     effect.rewrites = !dropped.is_empty();

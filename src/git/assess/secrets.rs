@@ -7,11 +7,11 @@ use bstr::{BString, ByteSlice};
 use super::changed::{Changed, FileKind, is_env_file};
 use crate::base::Result;
 use crate::base::secrets::matches;
-use crate::git::diff::Side;
-use crate::git::lfs::Pointer;
+use crate::git::diff::{self, Side};
+use crate::git::lfs::{self, Pointer};
 use crate::git::objects::packed::sort_for_reading;
 use crate::git::pathspec::Pathspec;
-use crate::git::{ObjectId, Repo, diff};
+use crate::git::{ObjectId, Repo};
 
 const MAX_SCANNED_BYTES: u64 = 64 << 20;
 
@@ -21,7 +21,7 @@ fn read(repo: &Repo, blob: ObjectId) -> Result<Vec<u8>> {
     }
     let data = repo.objects.blob(blob)?;
     let pointer = Pointer::parse(&data).filter(|pointer| pointer.size <= MAX_SCANNED_BYTES);
-    Ok(pointer.map_or(Ok(None), |pointer| repo.lfs_bytes(pointer))?.unwrap_or(data))
+    Ok(pointer.map_or(Ok(None), |pointer| lfs::bytes(repo, pointer))?.unwrap_or(data))
 }
 
 /// One line for each secret that one of `commits` adds, even if a later one takes it away. They are newest first, and

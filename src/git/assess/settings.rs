@@ -9,7 +9,7 @@ use crate::base::bytes::{as_path, of_path};
 use crate::git::plan::FileChange;
 use crate::git::remote::display_url;
 use crate::git::repo::Area;
-use crate::git::{Repo, config, programs};
+use crate::git::{Repo, config, programs, remotes};
 use crate::policy::{Effect, Kind};
 
 fn values(text: &[u8], name: &[u8]) -> Result<BTreeMap<BString, Vec<Option<BString>>>> {
@@ -33,7 +33,7 @@ pub fn effects(repo: &Repo, file: &FileChange) -> Result<Vec<Effect>> {
     let mut effects: Vec<Effect> = keys.iter().copied().map(effect).collect();
     // An address in a remote's place is a remote of its own, to which the owner's next push would go.
     let is_remote = |name: &BString| {
-        name == "." || repo.remotes().contains(&name.as_bstr()) || new.contains_key(&cat!("remote.", name, ".url"))
+        name == "." || remotes::list(repo).contains(&name.as_bstr()) || new.contains_key(&cat!("remote.", name, ".url"))
     };
     for key in keys
         .iter()

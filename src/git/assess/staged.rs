@@ -9,7 +9,7 @@ use crate::git::pathspec::Pathspec;
 use crate::git::plan::{Changes, IndexChange};
 use crate::git::repo::Area;
 use crate::git::stash_commit::Stash;
-use crate::git::worktree::Hashing;
+use crate::git::worktree::{self, Hashing};
 use crate::git::{ObjectId, Repo, diff};
 
 /// With more paths than this, reading HEAD's whole tree beats looking up each.
@@ -42,7 +42,7 @@ pub fn file_content(repo: &Repo, path: &[u8]) -> Option<Vec<u8>> {
     if on_disk.is_some_and(|meta| meta.size > MAX_COMPARED_BYTES) {
         return None;
     }
-    repo.work_blob(path).ok()?
+    worktree::work_blob(repo, path).ok()?
 }
 
 /// Whether `later` still has the edit that turned `base` into `edited`: every line that it added or, if it only
@@ -83,7 +83,7 @@ impl<'a> Dropped<'a> {
         if Some(new.id) == self.committed || after.draft.file(&Area::Work, path).is_some() {
             return Ok(false);
         }
-        let file = before.work_entry(path, Some(new.mode), Hashing::Only).ok().flatten();
+        let file = worktree::work_entry(before, path, Some(new.mode), Hashing::Only).ok().flatten();
         if file.is_some_and(|file| file.id == new.id) {
             return Ok(true);
         }

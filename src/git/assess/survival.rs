@@ -12,7 +12,7 @@ use crate::git::pathspec::Pathspec;
 use crate::git::plan::FileChange;
 use crate::git::repo::Area;
 use crate::git::stash_commit::Stash;
-use crate::git::worktree::Hashing;
+use crate::git::worktree::{self, Hashing};
 use crate::git::{ObjectId, Repo, diff};
 
 /// How many of the written files are searched for work that a merge has carried to a renamed one.
@@ -44,7 +44,7 @@ pub fn is_edit(before: &Repo, after: &Repo, file: &FileChange) -> Result<bool> {
     }
     let committed = before.objects.lookup(before.head_tree()?, &file.path)?.filter(|(mode, _)| mode.is_blob());
     let Some(base) = content(before, committed.map(|(_, id)| id))? else { return Ok(false) };
-    let Some((_, edited)) = before.work_bytes(&file.path)? else { return Ok(false) };
+    let Some((_, edited)) = worktree::work_bytes(before, &file.path)? else { return Ok(false) };
     if let Some(new) = file.new.filter(|new| new.mode.is_blob())
         && let Some(later) = content(after, Some(new.id))?
     {
@@ -68,7 +68,7 @@ pub fn is_applied(after: &Repo, id: ObjectId) -> Result<bool> {
     for change in changes {
         let Some(new) = change.new.as_ref().filter(|side| side.mode.is_blob()) else { continue };
         let old = change.old.as_ref().filter(|side| side.mode.is_blob()).map(|side| side.id);
-        let in_file = after.work_entry(&new.path, Some(new.mode), Hashing::Only).ok().flatten();
+        let in_file = worktree::work_entry(after, &new.path, Some(new.mode), Hashing::Only).ok().flatten();
         if old == Some(new.id) || in_file.is_some_and(|entry| entry.id == new.id) {
             continue;
         }

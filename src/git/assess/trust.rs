@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::git::Repo;
 use crate::git::remote::Address;
+use crate::git::{Repo, remotes};
 
 /// Which of a remote's refs show that a commit exists elsewhere, and so is no new history made here.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ impl Trust {
         let Ok(Address::Local(path)) = Address::parse(url) else { return Self::All };
         match Address::repository_at(&path).map(|remote| remote.location) {
             Ok(remote) if remote.common_dir == repo.location.common_dir => Self::Nothing,
-            Ok(remote) if remote.work_dir.is_none() && !repo.remotes_at(url).is_empty() => Self::All,
+            Ok(remote) if remote.work_dir.is_none() && !remotes::at(repo, url).is_empty() => Self::All,
             Ok(_) => Self::History,
             Err(_) => Self::Nothing,
         }

@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::repo::refs;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision, worktrees};
 
 pub struct NewBranch<'a> {
     /// As it was typed.
@@ -28,7 +28,7 @@ pub fn branch_meant(repo: &Repo, typed: &[u8]) -> Result<BString> {
     if !typed.contains_str("@{") {
         return Ok(typed.into());
     }
-    let name = repo.substitute(typed)?;
+    let name = revision::substitute(repo, typed)?;
     Ok(match name.strip_prefix(b"refs/heads/") {
         Some(short) => short.into(),
         None if name.starts_with(b"refs/") => typed.into(),
@@ -55,7 +55,7 @@ pub fn check_new_branch(repo: &Repo, name: &[u8], force: bool, may_be_current: b
     if !force {
         return Err(fatal!("a branch named '{name}' already exists"));
     }
-    match repo.worktree_using(&full, may_be_current)? {
+    match worktrees::using(repo, &full, may_be_current)? {
         Some(user) => Err(fatal!("cannot force update the branch '{name}' used by worktree at '{}'", user.path)),
         None => Ok(true),
     }
@@ -78,12 +78,12 @@ pub fn create_branch(planner: &mut Planner, branch: &NewBranch) -> Result<Object
 /// A commit, or with `A...B` the one merge base of two.
 pub fn branch_start(repo: &Repo, spec: &[u8]) -> Result<ObjectId> {
     let Some((one, other)) = spec.split_once_str("...") else {
-        repo.resolve_preferring(spec, Some(Kind::Commit))?
+        revision::resolve_preferring(repo, spec, Some(Kind::Commit))?
             .ok_or_else(|| fatal!("not a valid object name: '{}'", spec.as_bstr()))?;
-        return repo.require(spec, Kind::Commit);
+        return revision::require(repo, spec, Kind::Commit);
     };
-    let side = |name: &[u8]| repo.require(if name.is_empty() { b"HEAD" } else { name }, Kind::Commit);
-    match repo.merge_bases(side(one)?, &[side(other)?])?.as_slice() {
+    let side = |name: &[u8]| revision::require(repo, if name.is_empty() { b"HEAD" } else { name }, Kind::Commit);
+    match revision::merge_bases(repo, side(one)?, &[side(other)?])?.as_slice() {
         [base] => Ok(*base),
         _ => Err(fatal!("'{}' does not have exactly one merge base", spec.as_bstr())),
     }

@@ -4,7 +4,7 @@ use bstr::BString;
 
 use crate::base::{Result, text};
 use crate::git::objects::Kind;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Relation {
@@ -29,7 +29,7 @@ pub fn ahead_behind(repo: &Repo, ours: ObjectId, theirs: ObjectId) -> Result<(us
     if ours == theirs {
         return Ok((0, 0));
     }
-    Ok((repo.range(&[ours], &[theirs])?.len(), repo.range(&[theirs], &[ours])?.len()))
+    Ok((revision::range(repo, &[ours], &[theirs])?.len(), revision::range(repo, &[theirs], &[ours])?.len()))
 }
 
 /// Compares two refs, given by their full names.
@@ -44,9 +44,9 @@ pub fn relation_to_upstream(repo: &Repo, ours: &[u8], theirs: &[u8], count: bool
 
 /// `None` if the branch, given without `refs/heads/`, has no upstream.
 pub fn standing_of(repo: &Repo, branch: &[u8], count: bool) -> Result<Option<Standing>> {
-    let Some(upstream) = repo.upstream(branch) else { return Ok(None) };
+    let Some(upstream) = revision::upstream(repo, branch) else { return Ok(None) };
     let relation = relation_to_upstream(repo, &cat!("refs/heads/", branch), &upstream, count)?;
-    Ok(Some(Standing { upstream: repo.shorten_ref(&upstream).into(), relation }))
+    Ok(Some(Standing { upstream: revision::shorten_ref(repo, &upstream).into(), relation }))
 }
 
 impl Standing {

@@ -3,10 +3,10 @@
 use bstr::{BString, ByteSlice};
 
 use crate::base::{Error, Result};
-use crate::git::Repo;
 use crate::git::args::Args;
 use crate::git::planner::Planner;
 use crate::git::repo::refs::branch_name;
+use crate::git::{Repo, remotes, revision};
 
 /// When a new branch gets an upstream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +50,7 @@ impl Track {
 
 /// The full name of the branch, local or remote-tracking, that `start` names.
 pub fn trackable(repo: &Repo, start: &[u8], track: Track) -> Result<Option<BString>> {
-    let name = repo.substitute(start)?;
+    let name = revision::substitute(repo, start)?;
     let mut found = Vec::new();
     for folder in ["", "refs/", "refs/tags/", "refs/heads/", "refs/remotes/"] {
         found.extend(Some(repo.follow_ref(&cat!(folder, name))?).filter(|(_, id)| id.is_some()));
@@ -60,7 +60,7 @@ pub fn trackable(repo: &Repo, start: &[u8], track: Track) -> Result<Option<BStri
         return Err(fatal!("ambiguous object name: '{name}'").hint("give the ref's full name"));
     }
     let full = found.into_iter().next().map(|(full, _)| full);
-    let branch = full.filter(|full| full.starts_with(b"refs/heads/") || !repo.fetched_from(full).is_empty());
+    let branch = full.filter(|full| full.starts_with(b"refs/heads/") || !remotes::fetched_from(repo, full).is_empty());
     if branch.is_none() && track == Track::Direct {
         return Err(fatal!("cannot set up tracking information; starting point '{name}' is not a branch"));
     }
@@ -75,7 +75,7 @@ fn to_merge(repo: &Repo, branch: &[u8], start: &[u8], track: Track) -> Result<Op
         let remote = repo.config.string(key("remote")).filter(|_| !merged.is_empty());
         return Ok(remote.map(|remote| (remote.to_owned(), merged)));
     }
-    match (track, repo.fetched_from(start).as_slice()) {
+    match (track, remotes::fetched_from(repo, start).as_slice()) {
         (Track::Never, _) | (Track::Remote | Track::Simple, []) => Ok(None),
         (_, []) => Ok(Some((".".into(), vec![start.into()]))),
         (Track::Simple, [(_, name)]) if *name != cat!("refs/heads/", branch) => Ok(None),
@@ -87,7 +87,7 @@ fn to_merge(repo: &Repo, branch: &[u8], start: &[u8], track: Track) -> Result<Op
 
 /// Makes `upstream`, a branch as it was typed, the upstream of `branch`.
 pub fn set_typed_upstream(planner: &mut Planner, branch: &[u8], upstream: &[u8], quiet: bool) -> Result {
-    if planner.repo.resolve(upstream)?.is_none() {
+    if revision::resolve(&planner.repo, upstream)?.is_none() {
         return Err(fatal!("the requested upstream branch '{}' does not exist", upstream.as_bstr())
             .hint("fetch it first, or push the branch with `git push -u`"));
     }

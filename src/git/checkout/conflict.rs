@@ -4,12 +4,11 @@ use bstr::BString;
 
 use super::{Destination, Move, reset_index};
 use crate::base::{Result, status};
-use crate::git::Repo;
-use crate::git::diff;
 use crate::git::index::Entry;
 use crate::git::merge::{self, Labels, Options, Style};
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
+use crate::git::{Repo, diff, revision};
 
 fn styled(repo: &Repo, style: Style) -> Result<Options> {
     let mut options = Options::from_config(repo)?;
@@ -39,7 +38,7 @@ pub fn carry_by_merging(planner: &mut Planner, rules: Move, to: &Destination, st
     }
     let left: BString = match (head.short_branch(), head.id) {
         (Some(branch), _) => branch.into(),
-        (None, id) => id.map(|id| repo.abbreviate(id)).transpose()?.unwrap_or_default().into(),
+        (None, id) => id.map(|id| revision::abbreviate(repo, id)).transpose()?.unwrap_or_default().into(),
     };
     let edited = crate::git::worktree::with_local_changes(repo, &Pathspec::default())?;
     let local = edited.write_tree(&repo.objects)?;

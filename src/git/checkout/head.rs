@@ -11,7 +11,7 @@ use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
 use crate::git::pretty::format_commit;
 use crate::git::repo::{Head, Target};
-use crate::git::{ObjectId, Repo, diff};
+use crate::git::{ObjectId, Repo, diff, revision};
 
 /// How many of the commits that are left behind get named.
 const SHOWN: usize = 4;
@@ -34,7 +34,7 @@ impl Destination {
         if let Some(id) = repo.ref_id(&full)?.filter(|_| name != "HEAD") {
             return Ok(Some(Self { name, branch: Some(full), commit: repo.objects.peel(id, Some(Kind::Commit))? }));
         }
-        let commit = match repo.resolve_as(typed, Kind::Commit)? {
+        let commit = match revision::resolve_as(repo, typed, Kind::Commit)? {
             None if typed.contains_str("...") => branch_start(repo, typed).ok(),
             found => found,
         };
@@ -147,7 +147,7 @@ fn note_departure(planner: &mut Planner, old: ObjectId) -> Result {
     let repo = &planner.repo;
     let ids = repo.resolved_refs(b"refs/")?.into_iter().map(|(_, id)| id).chain(repo.head()?.id);
     let tips = ids.filter_map(|id| repo.objects.peel(id, Some(Kind::Commit)).transpose());
-    let left = repo.range(&[old], &tips.collect::<Result<Vec<_>>>()?)?;
+    let left = revision::range(repo, &[old], &tips.collect::<Result<Vec<_>>>()?)?;
     if left.is_empty() {
         return Ok(put!(planner.err, "Previous HEAD position was ", format_commit(repo, old, b"%h %s")?, "\n")?);
     }
@@ -157,5 +157,11 @@ fn note_departure(planner: &mut Planner, old: ObjectId) -> Result {
         put!(planner.err, "  ", format_commit(repo, *id, b"%h %s")?, "\n")?;
     }
     let more = if left.len() > SHOWN { format!(" ... and {} more.\n", left.len() - SHOWN) } else { String::new() };
-    Ok(put!(planner.err, more, "\nTo keep them: git branch <new-branch-name> ", repo.abbreviate(old)?, "\n\n")?)
+    Ok(put!(
+        planner.err,
+        more,
+        "\nTo keep them: git branch <new-branch-name> ",
+        revision::abbreviate(repo, old)?,
+        "\n\n"
+    )?)
 }

@@ -26,6 +26,7 @@ use super::index::Entry;
 use super::planner::Planner;
 use super::sparse::Patterns;
 use crate::base::Result;
+use crate::git::worktree;
 
 /// What a move may destroy. Each level includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -115,7 +116,7 @@ pub fn to_merge(planner: &mut Planner, from: ObjectId, merged: ObjectId, stages:
     // A conflict has to be seen, even outside a sparse checkout.
     let mut hidden = Vec::new();
     for entry in conflicts.keys().filter_map(|path| index.get(path)).filter(|entry| entry.flags.skip_worktree) {
-        hidden.extend(planner.repo.work_mode(&entry.path)?.is_none().then(|| entry.clone()));
+        hidden.extend(worktree::work_mode(&planner.repo, &entry.path)?.is_none().then(|| entry.clone()));
     }
     planner.edit_index(|index| index.replace(conflicts))?;
     write_files(planner, &hidden)

@@ -9,7 +9,7 @@ use crate::base::Result;
 use crate::git::index::{Entry, Index};
 use crate::git::pathspec::Pathspec;
 use crate::git::plan::check_path;
-use crate::git::worktree::{Difference, FoundKind, Ignores};
+use crate::git::worktree::{self, Difference, FoundKind, Ignores};
 use crate::git::{Mode, Repo};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,7 +106,7 @@ impl<'a> Survey<'a> {
                 self.check_folders_above(path)?;
                 self.check_place(path, stages, new.mode, Obstacle::Overwritten)
             }
-            None if stages.is_empty() && self.repo.work_mode(path)? != Some(Mode::Tree) => {
+            None if stages.is_empty() && worktree::work_mode(self.repo, path)? != Some(Mode::Tree) => {
                 self.check_place(path, stages, Mode::File, Obstacle::Removed)
             }
             None => Ok(()),
@@ -131,9 +131,9 @@ impl<'a> Survey<'a> {
         if forced || self.rules.reach == Reach::Index || entry.mode == Mode::Submodule {
             return Ok(false);
         }
-        Ok(match self.repo.local_change(self.index, entry)? {
+        Ok(match worktree::local_change(self.repo, self.index, entry)? {
             Some(Difference::Changed(_)) => true,
-            Some(Difference::Missing) => self.repo.work_mode(&entry.path)?.is_some(),
+            Some(Difference::Missing) => worktree::work_mode(self.repo, &entry.path)?.is_some(),
             Some(Difference::Touched(_)) | None => false,
         })
     }
@@ -145,7 +145,7 @@ impl<'a> Survey<'a> {
     fn check_folders_above(&mut self, path: &'a [u8]) -> Result {
         for folder in path.find_iter("/").map(|slash| &path[..slash]) {
             if self.seen.insert(folder)
-                && self.repo.work_mode(folder)?.is_some_and(Mode::is_blob)
+                && worktree::work_mode(self.repo, folder)?.is_some_and(Mode::is_blob)
                 && self.index.stages(folder).is_empty()
                 && self.is_precious(folder, false)?
             {
@@ -158,7 +158,7 @@ impl<'a> Survey<'a> {
     /// Looks for something untracked at the very path.
     fn check_place(&mut self, path: &[u8], stages: &[Entry], wanted: Mode, obstacle: Obstacle) -> Result {
         let Some(ignores) = &self.ignores else { return Ok(()) };
-        let Some(present) = self.repo.work_mode(path)? else { return Ok(()) };
+        let Some(present) = worktree::work_mode(self.repo, path)? else { return Ok(()) };
         if present != Mode::Tree {
             if stages.is_empty() && self.is_precious(path, false)? {
                 self.note(obstacle, path);
@@ -166,12 +166,12 @@ impl<'a> Survey<'a> {
             return Ok(());
         }
         let was_submodule = stages.iter().any(|entry| entry.mode == Mode::Submodule);
-        if wanted == Mode::Submodule && (was_submodule || self.repo.is_nested_repository(path)) {
+        if wanted == Mode::Submodule && (was_submodule || worktree::is_nested_repository(self.repo, path)) {
             return Ok(());
         }
         // The walk doesn't enter a submodule, so it is shown an index that has none.
         let index = if was_submodule { &Index::default() } else { self.index };
-        let found = self.repo.untracked(index, &Pathspec::literal([cat!(path, "/")]), ignores, false)?;
+        let found = worktree::untracked(self.repo, index, &Pathspec::literal([cat!(path, "/")]), ignores, false)?;
         if found.iter().any(|found| !found.ignored && found.kind != FoundKind::Folder) {
             self.note(Obstacle::FolderWithUntracked, path);
         }

@@ -9,7 +9,7 @@ use crate::base::Result;
 use crate::git::index::Entry;
 use crate::git::pathspec::{Item, Pathspec};
 use crate::git::planner::Planner;
-use crate::git::worktree::Difference;
+use crate::git::worktree::{self, Difference};
 use crate::git::{Mode, ObjectId, Repo, diff};
 
 /// What to do with a path that is in conflict.
@@ -154,7 +154,7 @@ pub fn stale(repo: &Repo, files: &[Entry]) -> Result<Vec<Entry>> {
         let mut stale = Vec::new();
         for entry in files {
             let current = index.get(entry.path.as_bytes()) == Some(entry)
-                && matches!(repo.local_change(&index, entry)?, None | Some(Difference::Touched(_)));
+                && matches!(worktree::local_change(repo, &index, entry)?, None | Some(Difference::Touched(_)));
             stale.extend((!current).then(|| entry.clone()));
         }
         Ok(stale)

@@ -7,7 +7,7 @@ use crate::git::Mode;
 use crate::git::index::{Entry, Index};
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
-use crate::git::worktree::{Difference, Local};
+use crate::git::worktree::{self, Difference, Local};
 
 /// A path whose file is not what the index holds.
 pub struct Unstaged {
@@ -18,9 +18,10 @@ pub struct Unstaged {
 
 /// Every entry that differs from the worktree, those marked assume-unchanged too.
 pub(super) fn all_local_changes<'a>(planner: &Planner, index: &'a Index) -> Result<Vec<Local<'a>>> {
-    let mut changes = planner.repo.local_changes(index, &Pathspec::default())?;
+    let mut changes = worktree::local_changes(&planner.repo, index, &Pathspec::default())?;
     for entry in index.entries().iter().filter(|entry| entry.flags.assume_unchanged && !entry.flags.skip_worktree) {
-        changes.extend(planner.repo.local_change(index, entry)?.map(|difference| Local { entry, difference }));
+        changes
+            .extend(worktree::local_change(&planner.repo, index, entry)?.map(|difference| Local { entry, difference }));
     }
     Ok(changes)
 }
@@ -31,7 +32,7 @@ pub fn refresh(planner: &mut Planner, distrust: bool) -> Result<Vec<Unstaged>> {
     let changes = if distrust {
         all_local_changes(planner, &index)?
     } else {
-        planner.repo.local_changes(&index, &Pathspec::default())?
+        worktree::local_changes(&planner.repo, &index, &Pathspec::default())?
     };
     let conflicts = index.paths().filter(|stages| stages[0].stage != 0);
     let mut unstaged: Vec<Unstaged> =
@@ -43,7 +44,7 @@ pub fn refresh(planner: &mut Planner, distrust: bool) -> Result<Vec<Unstaged>> {
                 touched.push((entry, stat));
                 continue;
             }
-            Difference::Missing if planner.repo.work_mode(&entry.path)? == Some(Mode::Tree) => 'T',
+            Difference::Missing if worktree::work_mode(&planner.repo, &entry.path)? == Some(Mode::Tree) => 'T',
             Difference::Missing => 'D',
             Difference::Changed(_) if entry.flags.intent_to_add => 'A',
             Difference::Changed(mode) if !mode.same_type(entry.mode) => 'T',

@@ -6,7 +6,7 @@ use super::{Step, is_occupied, remove_file, write_files};
 use crate::base::Result;
 use crate::git::planner::Planner;
 use crate::git::sparse::Patterns;
-use crate::git::worktree::Difference;
+use crate::git::worktree::{self, Difference};
 use crate::git::{Mode, Repo};
 
 pub fn mark(repo: &Repo, steps: &mut [Step]) -> Result {
@@ -48,7 +48,7 @@ pub fn fit_paths(planner: &mut Planner, patterns: Option<&Patterns>, counts: &dy
         if is_left_out {
             let mut watched = entry.clone();
             watched.flags.assume_unchanged = false;
-            if matches!(planner.repo.local_change(&index, &watched)?, Some(Difference::Changed(_))) {
+            if matches!(worktree::local_change(&planner.repo, &index, &watched)?, Some(Difference::Changed(_))) {
                 edited.push(&entry.path.0);
                 continue;
             }

@@ -10,7 +10,7 @@ use crate::git::index::Entry;
 use crate::git::plan::check_path;
 use crate::git::planner::Planner;
 use crate::git::repo::Area;
-use crate::git::{Mode, Repo};
+use crate::git::{Mode, Repo, attributes, worktree};
 use crate::sys::split_path;
 
 pub fn steps(planner: &mut Planner, steps: Vec<Step>, worktree: bool) -> Result {
@@ -38,7 +38,7 @@ pub fn steps(planner: &mut Planner, steps: Vec<Step>, worktree: bool) -> Result 
 
 /// Removes a tracked file, and the folders that this empties. A submodule goes only if it is empty.
 pub fn remove_file(planner: &mut Planner, path: &[u8], submodule: bool) -> Result {
-    let goes = match planner.repo.work_mode(path)? {
+    let goes = match worktree::work_mode(&planner.repo, path)? {
         // Its folders still go, if they are empty.
         None => true,
         Some(Mode::Tree) => {
@@ -61,17 +61,17 @@ pub fn write_files(planner: &mut Planner, entries: &[Entry]) -> Result {
         entries.iter().partition(|entry| split_path(&entry.path).1 == b".gitattributes");
     let mut cleared = HashSet::new();
     for group in [rules, others].into_iter().filter(|group| !group.is_empty()) {
-        let attributes = planner.repo.attributes()?;
+        let attributes = attributes::of(&planner.repo)?;
         for entry in group {
             let path = entry.path.as_slice();
             check_path(path, entry.mode)?;
             for folder in path.find_iter("/").map(|slash| &path[..slash]).filter(|folder| cleared.insert(*folder)) {
-                if planner.repo.work_mode(folder)?.is_some_and(Mode::is_blob) {
+                if worktree::work_mode(&planner.repo, folder)?.is_some_and(Mode::is_blob) {
                     planner.set_file(&Area::Work, folder, None)?;
                 }
             }
-            if entry.mode.is_blob() && planner.repo.work_mode(path)? == Some(Mode::Tree) {
-                if planner.repo.is_nested_repository(path) {
+            if entry.mode.is_blob() && worktree::work_mode(&planner.repo, path)? == Some(Mode::Tree) {
+                if worktree::is_nested_repository(&planner.repo, path) {
                     return Err(
                         fatal!("cannot replace '{}' with a file: it is a repository", entry.path).hint("move it away")
                     );
@@ -87,9 +87,9 @@ pub fn write_files(planner: &mut Planner, entries: &[Entry]) -> Result {
 /// Whether writing a file at `path` would displace anything.
 pub fn is_occupied(repo: &Repo, path: &[u8]) -> Result<bool> {
     for slash in path.find_iter("/") {
-        if repo.work_mode(&path[..slash])?.is_some_and(Mode::is_blob) {
+        if worktree::work_mode(repo, &path[..slash])?.is_some_and(Mode::is_blob) {
             return Ok(true);
         }
     }
-    Ok(repo.work_mode(path)?.is_some())
+    Ok(worktree::work_mode(repo, path)?.is_some())
 }

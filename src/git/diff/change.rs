@@ -5,7 +5,7 @@ use bstr::BString;
 use crate::base::bytes::of_path;
 use crate::base::{Context, Result};
 use crate::git::objects::Kind;
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, paths, worktree};
 use crate::sys::split_path;
 
 /// The score of identical files.
@@ -51,7 +51,7 @@ impl Side {
                 Ok(format!("Subproject commit {}{dirty}\n", self.id_of(repo, b"")?).into())
             }
             Place::Stored | Place::DirtySubmodule => repo.objects.blob(self.id),
-            Place::Worktree => Ok(repo.work_blob(&self.path)?.unwrap_or_default()),
+            Place::Worktree => Ok(worktree::work_blob(repo, &self.path)?.unwrap_or_default()),
             Place::Memory(data) => Ok(data.to_vec()),
             Place::Outside => {
                 let path = repo.call.path(&self.path);
@@ -59,7 +59,7 @@ impl Side {
                 if self.mode == Mode::Link {
                     return Ok(of_path(&path.read_link().context(failure)?).to_vec());
                 }
-                repo.to_git(&self.attribute_path(repo), std::fs::read(path).context(failure)?, false)
+                worktree::to_git(repo, &self.attribute_path(repo), std::fs::read(path).context(failure)?, false)
             }
         }
     }
@@ -68,7 +68,7 @@ impl Side {
     pub(super) fn attribute_path(&self, repo: &Repo) -> BString {
         match self.place {
             Place::Outside | Place::Memory(_) => {
-                repo.normalize(&self.path).unwrap_or_else(|_| split_path(&self.path).1.into())
+                paths::normalize(repo, &self.path).unwrap_or_else(|_| split_path(&self.path).1.into())
             }
             _ => self.path.clone(),
         }

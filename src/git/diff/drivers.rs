@@ -11,8 +11,8 @@ use super::languages::Language;
 use super::lines::{Algorithm, trim_end};
 use super::{Change, Side, is_binary};
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::regex::{Dialect, Regex, Syntax};
+use crate::git::{Repo, attributes};
 
 type Heading = fn(&[u8]) -> Option<&[u8]>;
 
@@ -110,7 +110,7 @@ impl<'a> Drivers<'a> {
     }
 
     pub fn for_path(&self, path: &[u8]) -> Result<Rc<Driver>> {
-        match self.repo.attributes()?.get(path, "diff")? {
+        match attributes::of(self.repo)?.get(path, "diff")? {
             State::Value(name) => self.named(name.as_ref().as_bstr()),
             State::Unspecified => self.named("default".into()),
             state => Ok(Rc::new(Driver { binary: Some(state == State::Unset), ..Driver::default() })),

@@ -12,8 +12,8 @@ use crate::git::index::{Entry, Index, Stat};
 use crate::git::objects::expansion::Expansion;
 use crate::git::objects::tree::check_depth;
 use crate::git::pathspec::Pathspec;
-use crate::git::worktree::{Difference, Hashing};
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::worktree::{self, Difference, Hashing};
+use crate::git::{Mode, ObjectId, Repo, attributes};
 
 fn staged(entry: &Entry) -> Side {
     Side::new(entry.path.0.clone(), entry.mode, entry.id)
@@ -115,7 +115,7 @@ struct Worktree<'a> {
 
 impl<'a> Worktree<'a> {
     fn new(repo: &'a Repo, index: &'a Index, spec: &Pathspec, options: &'a Options) -> Result<Self> {
-        let found = repo.local_changes(index, spec)?.into_iter();
+        let found = worktree::local_changes(repo, index, spec)?.into_iter();
         let differences = found.map(|local| (local.entry.path.as_slice(), local.difference)).collect();
         Ok(Self { repo, index, options, submodules: Submodules::new(repo, options), differences })
     }
@@ -131,7 +131,7 @@ impl<'a> Worktree<'a> {
     fn difference(&self, entry: &Entry) -> Result<Option<Difference>> {
         match entry.stage {
             0 => Ok(self.differences.get(entry.path.as_slice()).copied()),
-            _ => self.repo.local_change(self.index, entry),
+            _ => worktree::local_change(self.repo, self.index, entry),
         }
     }
 
@@ -171,14 +171,14 @@ impl<'a> Worktree<'a> {
             return Ok(old.id != entry.id);
         }
         // A change of size is taken on trust, but conversion may undo it.
-        let attributes = repo.attributes()?;
+        let attributes = attributes::of(repo)?;
         let plain = old.id == entry.id && old.mode == entry.mode && !entry.flags.intent_to_add;
-        if repo.needed_filter(&attributes, &entry.path)?.is_some()
-            || (plain && !repo.converts(&attributes, &entry.path)?)
+        if worktree::needed_filter(repo, &attributes, &entry.path)?.is_some()
+            || (plain && !worktree::converts(repo, &attributes, &entry.path)?)
         {
             return Ok(true);
         }
-        Ok(repo.work_entry(&entry.path, Some(entry.mode), Hashing::Only)?.is_none_or(|now| now.id != old.id))
+        Ok(worktree::work_entry(repo, &entry.path, Some(entry.mode), Hashing::Only)?.is_none_or(|now| now.id != old.id))
     }
 }
 

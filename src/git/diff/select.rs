@@ -13,7 +13,7 @@ use crate::base::{Error, Result};
 use crate::git::args::Args;
 use crate::git::pathspec::Pathspec;
 use crate::git::regex::{Dialect, Regex, Syntax};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 const LETTERS: &[u8] = b"ACDMRTUXB";
 
@@ -57,8 +57,10 @@ impl Selection {
             b"" => Err(Error::usage("-S and -G require a non-empty argument")),
             _ => Dialect::new(&repo.call, syntax, given("regexp-ignore-case")).compile(pattern),
         };
-        let resolve =
-            |name| repo.resolve(name)?.ok_or_else(|| Error::usage(format!("unable to resolve '{}'", name.as_bstr())));
+        let resolve = |name| {
+            revision::resolve(repo, name)?
+                .ok_or_else(|| Error::usage(format!("unable to resolve '{}'", name.as_bstr())))
+        };
         let objects = values("find-object").map(|name| resolve(name.as_bytes())).collect::<Result<Vec<_>>>()?;
         self.pickaxe = match (values("S").next_back(), values("G").next_back(), objects.is_empty()) {
             (None, None, true) => self.pickaxe.take(),

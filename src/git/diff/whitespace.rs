@@ -7,7 +7,7 @@ use gix_attributes::State;
 
 use super::lines::{is_blank, trim_end};
 use crate::base::Result;
-use crate::git::Repo;
+use crate::git::{Repo, attributes};
 
 const NAMES: [&str; 7] = [
     "trailing-space",
@@ -76,7 +76,7 @@ impl Rule {
     pub fn for_path(repo: &Repo, path: &[u8]) -> Result<Self> {
         let configured = Self::parse(repo.config.string("core.whitespace").unwrap_or_default())?;
         let tab_width = configured.tab_width;
-        Ok(match repo.attributes()?.get(path, "whitespace")? {
+        Ok(match attributes::of(repo)?.get(path, "whitespace")? {
             State::Set => Self { indent_with_spaces: true, tab_width, ..Self::USUAL },
             State::Unset => Self { tab_width, ..Self::LENIENT },
             State::Value(words) => Self::parse(words.as_ref().as_bstr())?,

@@ -9,7 +9,7 @@ use crate::base::Result;
 use crate::git::objects::Kind;
 use crate::git::objects::tree::check_depth;
 use crate::git::pathspec::Pathspec;
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, revision};
 
 /// What `--missing` does about an object that isn't there.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,8 +50,10 @@ impl<'a> Contents<'a> {
                 list.push((Kind::Tag, id, tag.name.into()));
                 id = tag.target();
             }
-            let path =
-                repo.locate(&tip.name, None).ok().filter(|_| tip.name.contains(&b':')).and_then(|named| named.entry);
+            let path = revision::locate(repo, &tip.name, None)
+                .ok()
+                .filter(|_| tip.name.contains(&b':'))
+                .and_then(|named| named.entry);
             let kind = repo.objects.header(id)?.map(|(kind, _)| kind).filter(|kind| *kind != Kind::Commit);
             list.extend(kind.map(|kind| (kind, id, path.map(|(path, _)| path).unwrap_or_default())));
         }

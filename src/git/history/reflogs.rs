@@ -4,11 +4,11 @@ use bstr::{BString, ByteSlice};
 
 use super::Tip;
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::date::{Clock, parse_loose};
 use crate::git::objects::Kind;
 use crate::git::pretty::ReflogPlace;
 use crate::git::repo::reflog::LogEntry;
+use crate::git::{Repo, revision};
 
 struct Log {
     name: BString,
@@ -25,11 +25,11 @@ impl Log {
         if tip.hidden {
             return Err(fatal!("cannot walk reflogs for {}", tip.name));
         }
-        let typed = repo.substitute(&tip.name)?;
+        let typed = revision::substitute(repo, &tip.name)?;
         let split = typed.strip_suffix(b"}").and_then(|name| name.split_once_str("@{"));
         let (name, start) = split.map_or((typed.as_slice(), None), |(name, start)| (name, Some(start)));
         let name = if name.is_empty() { repo.follow_ref(b"HEAD")?.0 } else { name.into() };
-        let (full, mut entries) = repo.logged_ref(&name)?.unwrap_or_default();
+        let (full, mut entries) = revision::logged_ref(repo, &name)?.unwrap_or_default();
         // A branch or the stash keeps the name that was typed. Anything else is spelt out.
         let keeps = !name.contains(&b'/') && name.ends_with(b"HEAD")
             || ["refs/", "refs/heads/"].iter().any(|start| cat!(start, name) == full);

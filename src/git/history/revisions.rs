@@ -5,9 +5,9 @@ use bstr::{BString, ByteSlice};
 use crate::base::Result;
 use crate::git::args::{Arg, Args, Grammar};
 use crate::git::objects::Kind;
-use crate::git::pathspec::Pathspec;
-use crate::git::revision::{Relatives, relatives_of, split_range};
-use crate::git::{ObjectId, Repo};
+use crate::git::pathspec::{self, Pathspec};
+use crate::git::revision::{self, Relatives, relatives_of, split_range};
+use crate::git::{ObjectId, Repo, paths, worktree};
 
 const NO_OPPOSITE: &str =
     "all branches tags remotes glob exclude not stdin reflog merge ignore-missing single-worktree";
@@ -75,7 +75,7 @@ impl Revisions {
     pub fn or_head(mut self, repo: &Repo) -> Result<Self> {
         if !self.given {
             let name = self.fallback.take().unwrap_or_else(|| "HEAD".into());
-            let id = repo.locate(&name, None).map_err(|miss| {
+            let id = revision::locate(repo, &name, None).map_err(|miss| {
                 match repo.head().ok().as_ref().and_then(|head| head.short_branch()) {
                     Some(branch) if name == "HEAD" => {
                         fatal!("your current branch '{branch}' does not have any commits yet")
@@ -187,8 +187,8 @@ impl<'a> Reader<'a> {
         if dashes || (self.paths.is_empty() && word != "..") {
             let named = word.strip_prefix(b"^").unwrap_or(word);
             if self.revision(word)? {
-                let is_file = |path: BString| matches!(repo.work_mode(&path), Ok(Some(_)));
-                if !dashes && repo.normalize(named).is_ok_and(is_file) {
+                let is_file = |path: BString| matches!(worktree::work_mode(repo, &path), Ok(Some(_)));
+                if !dashes && paths::normalize(repo, named).is_ok_and(is_file) {
                     return Err(fatal!("ambiguous argument '{word}': both revision and filename").hint(SEPARATE));
                 }
                 return Ok(());
@@ -196,8 +196,8 @@ impl<'a> Reader<'a> {
                 return Err(fatal!("bad revision '{word}'"));
             }
         }
-        if !repo.could_be_path(word)? {
-            return Err(match repo.locate(word, None) {
+        if !pathspec::could_be_path(repo, word)? {
+            return Err(match revision::locate(repo, word, None) {
                 Err(miss) if word.contains(&b':') || word.contains_str("@{") => miss.explain(word),
                 _ => fatal!("ambiguous argument '{word}': unknown revision or path not in the working tree.")
                     .hint(SEPARATE),
@@ -222,7 +222,7 @@ impl<'a> Reader<'a> {
     fn revision(&mut self, word: &[u8]) -> Result<bool> {
         let (name, hidden) = word.strip_prefix(b"^").map_or((word, false), |name| (name, true));
         let mut found = self.range(word)? || self.relatives(name, hidden)?;
-        if !found && let Some(id) = self.repo.resolve(name)? {
+        if !found && let Some(id) = revision::resolve(self.repo, name)? {
             self.add(id, name, hidden)?;
             found = true;
         }
@@ -232,14 +232,14 @@ impl<'a> Reader<'a> {
 
     fn range(&mut self, word: &[u8]) -> Result<bool> {
         let Some(([from, to], symmetric)) = split_range(word) else { return Ok(false) };
-        let find = |name| self.repo.resolve_preferring(name, Some(Kind::Commit));
+        let find = |name| revision::resolve_preferring(self.repo, name, Some(Kind::Commit));
         let (Some(from_id), Some(to_id)) = (find(from)?, find(to)?) else { return Ok(false) };
         if symmetric {
             let commit = |id| {
                 let commit = self.repo.objects.peel(id, Some(Kind::Commit))?;
                 commit.ok_or_else(|| fatal!("invalid symmetric difference expression {}", word.as_bstr()))
             };
-            for base in self.repo.merge_bases(commit(from_id)?, &[commit(to_id)?])? {
+            for base in revision::merge_bases(self.repo, commit(from_id)?, &[commit(to_id)?])? {
                 self.add(base, base.to_string().as_bytes(), true)?;
             }
         }

@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::git::args::{Arg, Args};
 use crate::git::date::parse_or_now;
 use crate::git::objects::Kind;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 const NO_OPPOSITE: &str = "topo-order date-order author-date-order reverse left-only right-only cherry ancestry-path \
     basic-regexp extended-regexp fixed-strings perl-regexp";
@@ -160,7 +160,7 @@ impl Selection {
             "cherry-pick" => self.drop_equivalent = on,
             "cherry-mark" => self.mark_equivalent = on,
             "ancestry-path" => {
-                let through = value.map(|name| repo.require(name, Kind::Commit)).transpose()?;
+                let through = value.map(|name| revision::require(repo, name, Kind::Commit)).transpose()?;
                 self.ancestry_path.get_or_insert_default().extend(through);
                 self.full_history = true;
             }

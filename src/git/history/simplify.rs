@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::Walk;
 use super::commits::Key;
 use crate::base::Result;
-use crate::git::{ObjectId, diff};
+use crate::git::{ObjectId, diff, revision};
 
 impl Walk<'_> {
     pub(super) fn prunes(&self) -> bool {
@@ -202,7 +202,7 @@ impl Walk<'_> {
                 (Some(place), _) if limit.is_none_or(|limit| place < limit) => from.extend(&self.commits[key].parents),
                 (None, _)
                     if (self.commits[target].is.hidden || limit.is_none())
-                        && self.repo.is_ancestor(self.commits[target].id, self.commits[key].id)? =>
+                        && revision::is_ancestor(self.repo, self.commits[target].id, self.commits[key].id)? =>
                 {
                     return Ok(true);
                 }

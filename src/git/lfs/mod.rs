@@ -8,4 +8,7 @@ mod store;
 
 pub use super::objects::Pointer;
 pub use super::repo::Large;
-pub use settings::{Selection, is_stock_hook};
+pub use settings::{Selection, Settings, cleans, is_foreign, is_stock_hook, pointer_to_smudge};
+pub use store::{
+    add, additions, bytes, clean, content, copy, file, file_to_send, has, may_have_lfs, pointers_among, smudge,
+};

@@ -10,8 +10,8 @@ use crate::base::Result;
 use crate::git::diff::is_binary;
 use crate::git::external::{DriverCall, DriverInput};
 use crate::git::objects::Kind;
-use crate::git::worktree::Attributes;
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::worktree::{self, Attributes};
+use crate::git::{Mode, ObjectId, Repo, attributes, revision};
 
 const MAX_MARKER_SIZE: usize = 1 << 16;
 const MAX_TEXT_BYTES: usize = 1023 << 20;
@@ -41,7 +41,7 @@ pub(super) fn merged_attributes(repo: &Repo, trees: [ObjectId; 3]) -> Result<Att
     let [base, ours, theirs] = trees.map(|tree| repo.objects.lookup(tree, b".gitattributes"));
     let (base, ours, theirs) = (base?, ours?, theirs?);
     let incoming = theirs.filter(|(mode, _)| mode.is_regular() && ours == base && theirs != base);
-    Attributes::with_top_file(repo, incoming.map(|(_, id)| id))
+    attributes::with_top_file(repo, incoming.map(|(_, id)| id))
 }
 
 /// Merges `[base, ours, theirs]` as the attributes of `path` say.
@@ -94,7 +94,7 @@ impl Job<'_> {
     }
 
     fn run(&self, versions: [&[u8]; 3]) -> Result<MergedFile> {
-        let (attributes, options) = (self.repo.attributes()?, self.options);
+        let (attributes, options) = (attributes::of(self.repo)?, self.options);
         let driver = self.driver(&attributes.get(self.path, "merge")?)?;
         if let Driver::Ours { clean } = driver {
             return Ok(MergedFile { data: versions[OURS].to_vec(), clean, binary: false });
@@ -171,7 +171,7 @@ impl Merger<'_> {
     pub(super) fn normalized(&self, path: &[u8], id: ObjectId) -> Result<Vec<u8>> {
         let data = self.repo.objects.blob(id)?;
         match &self.renormalizing {
-            Some(attributes) => self.repo.renormalized(attributes, path, data),
+            Some(attributes) => worktree::renormalized(self.repo, attributes, path, data),
             None => Ok(data),
         }
     }
@@ -212,13 +212,14 @@ impl Merger<'_> {
                 ("CONFLICT (submodule history not available)", " (commits not present)")
             }
             (Some(nested), Some(base))
-                if !nested.is_ancestor(base, sides[0])? || !nested.is_ancestor(base, sides[1])? =>
+                if !revision::is_ancestor(&nested, base, sides[0])?
+                    || !revision::is_ancestor(&nested, base, sides[1])? =>
             {
                 ("CONFLICT (submodule may have rewinds)", " (commits don't follow merge-base)")
             }
             (Some(nested), _) => {
                 for [older, newer] in [sides, [sides[1], sides[0]]] {
-                    if nested.is_ancestor(older, newer)? {
+                    if revision::is_ancestor(&nested, older, newer)? {
                         let text = cat!("Note: Fast-forwarding submodule ", path, " to ", newer.to_string());
                         self.say(FORWARDED_SUBMODULE, path, &[], text);
                         return Ok((newer, true));

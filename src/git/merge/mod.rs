@@ -24,6 +24,7 @@ use super::index::Entry;
 use super::worktree::Attributes;
 use super::{Mode, ObjectId, Repo};
 use crate::base::Result;
+use crate::git::revision;
 use survey::Survey;
 
 /// Positions in each array of three.
@@ -155,12 +156,20 @@ fn nested_over_bases(
             tree
         } else {
             let names = [&b"Temporary merge branch 1"[..], b"Temporary merge branch 2"];
-            nested_over_bases(repo, &repo.merge_bases(*next, folded)?, [base, tree], names, options, nesting + 1)?.tree
+            nested_over_bases(
+                repo,
+                &revision::merge_bases(repo, *next, folded)?,
+                [base, tree],
+                names,
+                options,
+                nesting + 1,
+            )?
+            .tree
         };
     }
     let base_name = match bases {
         [] => "empty tree".into(),
-        [only] => repo.abbreviate(*only)?,
+        [only] => revision::abbreviate(repo, *only)?,
         _ => "merged common ancestors".into(),
     };
     nested_trees(repo, [base, ours, theirs], &Labels::new(base_name, our_name, their_name), options, nesting)

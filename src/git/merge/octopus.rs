@@ -6,7 +6,7 @@ use bstr::{BString, ByteSlice};
 
 use super::{Merged, Options, over_bases};
 use crate::base::Result;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 /// The exit status of a merge that its strategy can't handle.
 pub const UNHANDLED: u8 = 2;
@@ -28,7 +28,7 @@ pub fn octopus(
                 .hint("merge the branches one at a time")
                 .with_status(UNHANDLED));
         }
-        let (bases, tree) = (repo.merge_bases(*id, &joined)?, repo.commit(*id)?.tree);
+        let (bases, tree) = (revision::merge_bases(repo, *id, &joined)?, repo.commit(*id)?.tree);
         if bases.is_empty() {
             return Err(failed!("unable to find a common commit with {name}").with_status(UNHANDLED));
         } else if bases.contains(id) {

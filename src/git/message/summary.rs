@@ -1,11 +1,11 @@
 //! What Git prints once it has made a commit.
 
 use crate::base::Result;
-use crate::git::ObjectId;
 use crate::git::date::{Clock, DateFormat};
 use crate::git::diff::{self, Detect, Show};
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
+use crate::git::{ObjectId, revision};
 
 /// What to say besides the usual.
 #[derive(Clone, Copy, Default)]
@@ -22,7 +22,7 @@ pub fn announce_commit(planner: &mut Planner, id: ObjectId, announce: Announce) 
     let (head, commit) = (repo.head()?, repo.commit(id)?);
     let place = head.short_branch().unwrap_or("detached HEAD".into());
     let root = if announce.root { " (root-commit)" } else { "" };
-    put!(out, "[", place, root, " ", repo.abbreviate(id)?, "] ", commit.subject(), "\n")?;
+    put!(out, "[", place, root, " ", revision::abbreviate(repo, id)?, "] ", commit.subject(), "\n")?;
     if commit.author.person() != commit.committer.person() {
         put!(out, " Author: ", commit.author.person(), "\n")?;
     }

@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::git::diff::whitespace::Rule;
 use crate::git::merge::{self, Labels};
 use crate::git::objects::Kind;
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, revision};
 
 #[derive(Default)]
 pub(super) struct Patched {
@@ -79,7 +79,7 @@ impl FilePatch<'_> {
     /// The blob that the patch was made from, if the repository has it.
     pub(super) fn base(&self, repo: &Repo) -> Option<ObjectId> {
         let digits = Some(self.old_id).filter(|digits| digits.iter().all(u8::is_ascii_hexdigit))?;
-        repo.resolve_as(digits, Kind::Blob).ok().flatten()
+        revision::resolve_as(repo, digits, Kind::Blob).ok().flatten()
     }
 
     /// Applies the patch to its own base, and merges the result with `ours`. `None` if that can't be done.

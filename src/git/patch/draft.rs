@@ -12,7 +12,7 @@ use crate::git::objects::Kind;
 use crate::git::plan::check_path;
 use crate::git::planner::Planner;
 use crate::git::repo::Area;
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, attributes};
 
 /// Drafts `patches`, and says whether that left no conflict and no rejected hunk. If it fails with
 /// status 1, they don't apply and nothing was drafted.
@@ -111,7 +111,7 @@ impl Outcome {
 }
 
 fn write_files(planner: &mut Planner, outcome: &Outcome) -> Result {
-    let attributes = planner.repo.attributes()?;
+    let attributes = attributes::of(&planner.repo)?;
     for (path, _) in outcome.files.iter().filter(|(_, file)| file.is_none()) {
         crate::git::checkout::remove_file(planner, path, true)?;
     }

@@ -10,7 +10,7 @@ use crate::base::{Error, Result, status};
 use crate::git::diff::Side;
 use crate::git::index::Index;
 use crate::git::plan::check_path;
-use crate::git::worktree::Difference;
+use crate::git::worktree::{self, Difference};
 use crate::git::{Mode, Repo};
 
 /// How many white space errors are spelled out.
@@ -138,24 +138,25 @@ impl Resolver<'_> {
 
     fn in_worktree(&self, patch: &FilePatch) -> Result<Option<(Mode, Vec<u8>)>> {
         let (repo, path) = (self.repo, &patch.old_path);
-        if patch.old_mode == Some(Mode::Submodule) && repo.work_mode(path)? == Some(Mode::Tree) {
+        if patch.old_mode == Some(Mode::Submodule) && worktree::work_mode(repo, path)? == Some(Mode::Tree) {
             // Without the index there is no commit to compare, so the patch's word is taken.
             let old = patch.lines().filter(|(sign, _)| *sign == b'-').map(|(_, text)| text);
             return Ok(Some((Mode::Submodule, bstr::concat(old))));
         }
-        let Some((on_disk, data)) = repo.work_bytes(path)? else { return Ok(None) };
-        let mode = repo.recorded_mode(on_disk, self.index.get(path).map(|entry| entry.mode).or(patch.old_mode))?;
+        let Some((on_disk, data)) = worktree::work_bytes(repo, path)? else { return Ok(None) };
+        let mode =
+            worktree::recorded_mode(repo, on_disk, self.index.get(path).map(|entry| entry.mode).or(patch.old_mode))?;
         Ok(Some((
             mode,
-            if mode == Mode::Link || patch.expects_crlf() { data } else { repo.to_git(path, data, false)? },
+            if mode == Mode::Link || patch.expects_crlf() { data } else { worktree::to_git(repo, path, data, false)? },
         )))
     }
 
     fn in_index(&self, path: &BString) -> Result<Option<(Mode, Vec<u8>)>> {
         let Some(entry) = self.index.get(path) else { return Ok(None) };
         if self.options.target == Target::Both && entry.mode.is_blob() {
-            let in_the_way = match self.repo.local_change(self.index, entry)? {
-                Some(Difference::Missing) => self.repo.work_mode(path)?.is_some(),
+            let in_the_way = match worktree::local_change(self.repo, self.index, entry)? {
+                Some(Difference::Missing) => worktree::work_mode(self.repo, path)?.is_some(),
                 difference => matches!(difference, Some(Difference::Changed(_))),
             };
             if in_the_way {
@@ -196,7 +197,7 @@ impl Resolver<'_> {
             let ours = self.options.three_way.is_some().then(|| self.in_index(path)).transpose()?.flatten();
             return ours.map(|(_, data)| Some(data)).ok_or_else(|| failed!("{path}: already exists in index"));
         }
-        if target != Target::Index && self.repo.work_mode(path)?.is_some_and(|mode| mode != Mode::Tree) {
+        if target != Target::Index && worktree::work_mode(self.repo, path)?.is_some_and(|mode| mode != Mode::Tree) {
             return Err(failed!("{path}: already exists in working directory"));
         }
         Ok(None)
@@ -212,7 +213,7 @@ impl Resolver<'_> {
                 None if self.leaving.contains(folder) => continue,
                 None => [
                     self.index.get(folder).filter(|_| target != Target::Worktree).map(|entry| entry.mode),
-                    if target == Target::Index { None } else { self.repo.work_mode(folder)? },
+                    if target == Target::Index { None } else { worktree::work_mode(self.repo, folder)? },
                 ],
             };
             if modes.contains(&Some(Mode::Link)) {

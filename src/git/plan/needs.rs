@@ -7,10 +7,10 @@ use bstr::ByteSlice;
 
 use super::{Changes, FileChange, Plan};
 use crate::base::{Bytes, Error, Result};
-use crate::git::connectivity::Traced;
+use crate::git::connectivity::{self, Traced};
 use crate::git::objects::{Purpose, Spool};
 use crate::git::repo::{Area, Target};
-use crate::git::{Invocation, ObjectId, Repo};
+use crate::git::{Invocation, ObjectId, Repo, revision};
 
 /// All of these are there.
 pub struct Needs {
@@ -82,10 +82,10 @@ fn cross_shallow_ends(repo: &mut Repo, changes: &Changes) -> Result<Vec<ObjectId
     repo.assume_shallow(&old | &new);
 
     let mut lifted: Vec<ObjectId> = old.difference(&new).copied().filter(|id| repo.objects.has(*id)).collect();
-    let mut tips = after.objects.commits_among(after.ref_values()?)?;
+    let mut tips = after.objects.commits_among(connectivity::ref_values(&after)?)?;
     let mut parents = Vec::new();
     loop {
-        let unreached: HashSet<ObjectId> = after.range(&lifted, &tips)?.into_iter().collect();
+        let unreached: HashSet<ObjectId> = revision::range(&after, &lifted, &tips)?.into_iter().collect();
         let reached: Vec<ObjectId> = lifted.extract_if(.., |id| !unreached.contains(id)).collect();
         if reached.is_empty() {
             return Ok(parents);
@@ -129,7 +129,7 @@ pub fn find(repo: &Repo, plan: &Plan, changes: &Changes, more: &[ObjectId]) -> R
 
     let roots = [new_tips(&repo, changes)?, cross_shallow_ends(&mut repo, changes)?, more.to_vec()].concat();
     let near = if roots.is_empty() { BTreeSet::new() } else { near(&repo, plan) };
-    Ok(match repo.trace(&roots, &near)? {
+    Ok(match connectivity::trace(&repo, &roots, &near)? {
         Traced::Whole(history) => Found::All(Needs { history, staged, contents }),
         Traced::Missing(id) => Found::Missing(id),
     })

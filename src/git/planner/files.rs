@@ -12,7 +12,7 @@ use crate::git::index::Entry;
 use crate::git::objects::tree::check_depth;
 use crate::git::plan::check_path;
 use crate::git::repo::{Area, Content, real_path};
-use crate::git::worktree::{Attributes, Hashing};
+use crate::git::worktree::{self, Attributes, Hashing};
 use crate::sys::split_path;
 
 /// As many links to a config file as Git follows.
@@ -94,7 +94,7 @@ impl Planner {
         if repo.objects.header(entry.id)?.is_none_or(|(kind, _)| !kind.is_blob()) {
             return Err(fatal!("cannot check out '{}': blob {} is missing", entry.path, entry.id));
         }
-        if entry.mode.is_regular() && repo.converts(attributes, path)? {
+        if entry.mode.is_regular() && worktree::converts(repo, attributes, path)? {
             let data = self.file_for(attributes, path, repo.objects.blob(entry.id)?, (area, path))?;
             self.set_bytes(area, path, mode, &data)?;
         } else {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use bstr::{BString, ByteSlice};
 use gix_glob::pattern::Case;
 
-use super::Planner;
+use super::{Planner, protected};
 use crate::audit::Made;
 use crate::base::{Result, text};
 use crate::git::assess::{self, Basis};
@@ -16,7 +16,7 @@ use crate::git::plan::{
     Changes, FileChange, Id, IndexChange, LogLines, Planned, Proposed, RefChange, Reply, check_path,
 };
 use crate::git::repo::{Area, Content};
-use crate::git::{Mode, ObjectId};
+use crate::git::{Mode, ObjectId, lfs};
 use crate::policy::checks::Hook;
 use crate::sys::{FileKind, split_path};
 
@@ -140,9 +140,9 @@ impl Planner {
     fn changes(&mut self) -> Result<(Changes, Vec<Entry>)> {
         self.make_parents()?;
         self.prune_parents()?;
-        self.spare_protected()?;
+        protected::spare_protected(self)?;
         let draft = &self.repo.draft;
-        let mut changes = Changes { push: self.push.take(), lfs: self.repo.lfs_additions(), ..Changes::default() };
+        let mut changes = Changes { push: self.push.take(), lfs: lfs::additions(&self.repo), ..Changes::default() };
         if !self.packing.is_idle() {
             changes.packing = std::mem::take(&mut self.packing);
         }

@@ -58,53 +58,49 @@ impl Selection {
     }
 }
 
-impl Planner {
-    /// Whether the policy has the caller run `hook`, and the repository has it.
-    pub fn has_hook(&self, hook: Hook) -> bool {
-        self.hooks.contains(&hook) && crate::git::hooks::installed_hook(&self.repo, hook.name()).is_some()
-    }
+/// Whether the policy has the caller run `hook`, and the repository has it.
+pub fn has_hook(planner: &Planner, hook: Hook) -> bool {
+    planner.hooks.contains(&hook) && crate::git::hooks::installed_hook(&planner.repo, hook.name()).is_some()
+}
 
-    /// Whether the caller sees the index and refs that this plan does, as a pre-commit hook must.
-    pub fn is_untouched(&self) -> bool {
-        self.old_index.is_none() && self.old_refs.is_empty()
-    }
+/// Whether the caller sees the index and refs that this plan does, as a pre-commit hook must.
+pub fn is_untouched(planner: &Planner) -> bool {
+    planner.old_index.is_none() && planner.old_refs.is_empty()
+}
 
-    fn run_hook(&mut self, call: HookCall) -> Result<Vec<u8>> {
-        let hook = call.hook;
-        let answer = self.ask(ClientInput::Hook(Box::new(call)))?;
-        self.hooks_run.push(hook);
-        Ok(answer)
-    }
+fn run_hook(planner: &mut Planner, call: HookCall) -> Result<Vec<u8>> {
+    let hook = call.hook;
+    let answer = planner.ask(ClientInput::Hook(Box::new(call)))?;
+    planner.hooks_run.push(hook);
+    Ok(answer)
+}
 
-    /// Gives `selection` as the hook left it. With none, the caller has staged what the hook did.
-    pub fn pre_commit(
-        &mut self,
-        author: &Signature,
-        editing: bool,
-        selection: Option<Selection>,
-    ) -> Result<Option<Selection>> {
-        let base = selection.as_ref().map(|selection| selection.base);
-        let call = HookCall { hook: Hook::PreCommit, author: author.line().into(), editing, selection, message: None };
-        let answer = self.run_hook(call)?;
-        let after: Option<Selection> = serde_json::from_slice(&answer).context(|| "the hook's answer is malformed")?;
-        if after.as_ref().map(|selection| selection.base) != base {
-            return Err(
-                failed!("the index or HEAD changed while the pre-commit hook ran").hint("run the command again")
-            );
-        }
-        Ok(after)
+/// Gives `selection` as the hook left it. With none, the caller has staged what the hook did.
+pub fn pre_commit(
+    planner: &mut Planner,
+    author: &Signature,
+    editing: bool,
+    selection: Option<Selection>,
+) -> Result<Option<Selection>> {
+    let base = selection.as_ref().map(|selection| selection.base);
+    let call = HookCall { hook: Hook::PreCommit, author: author.line().into(), editing, selection, message: None };
+    let answer = run_hook(planner, call)?;
+    let after: Option<Selection> = serde_json::from_slice(&answer).context(|| "the hook's answer is malformed")?;
+    if after.as_ref().map(|selection| selection.base) != base {
+        return Err(failed!("the index or HEAD changed while the pre-commit hook ran").hint("run the command again"));
     }
+    Ok(after)
+}
 
-    /// `text`, from the file `name`, as the hook left it.
-    pub fn commit_msg(
-        &mut self,
-        author: &Signature,
-        editing: bool,
-        selection: Option<Selection>,
-        (name, text): (&str, BString),
-    ) -> Result<BString> {
-        let message = Some((name.to_owned(), text.into()));
-        self.run_hook(HookCall { hook: Hook::CommitMsg, author: author.line().into(), editing, selection, message })
-            .map(Into::into)
-    }
+/// `text`, from the file `name`, as the hook left it.
+pub fn commit_msg(
+    planner: &mut Planner,
+    author: &Signature,
+    editing: bool,
+    selection: Option<Selection>,
+    (name, text): (&str, BString),
+) -> Result<BString> {
+    let message = Some((name.to_owned(), text.into()));
+    run_hook(planner, HookCall { hook: Hook::CommitMsg, author: author.line().into(), editing, selection, message })
+        .map(Into::into)
 }

@@ -8,13 +8,13 @@ use bstr::{BString, ByteSlice};
 
 use super::Planner;
 use crate::base::{Context, Result};
-use crate::git::lfs::Pointer;
+use crate::git::lfs::{self, Pointer};
 use crate::git::objects::Kind;
 use crate::git::remote::lfs::{Delivery, Order, Upload};
 use crate::git::remote::push::Push;
-use crate::git::remote::{Answer, Remote, RemoteRequest, Service, pack};
+use crate::git::remote::{Answer, Remote, RemoteRequest, Service, lfs_servers, pack};
 use crate::git::repo::{Area, Content};
-use crate::git::worktree::Attributes;
+use crate::git::worktree::{self, Attributes};
 use crate::git::{Mode, ObjectId};
 
 /// A file that is drafted as a pointer. Only those that still are at the end need their objects.
@@ -34,10 +34,10 @@ impl Planner {
         data: Vec<u8>,
         place: (&Area, &[u8]),
     ) -> Result<Vec<u8>> {
-        if !self.repo.is_lfs(attributes, path)? {
-            return self.repo.to_worktree(attributes, path, data);
+        if !worktree::is_lfs(&self.repo, attributes, path)? {
+            return worktree::to_worktree(&self.repo, attributes, path, data);
         }
-        if let Some(pointer) = self.repo.pointer_to_smudge(path, &data)? {
+        if let Some(pointer) = lfs::pointer_to_smudge(&self.repo, path, &data)? {
             self.await_content(place, path, self.repo.objects.id_of(Kind::Blob, &data)?, pointer);
         }
         Ok(data)
@@ -53,7 +53,7 @@ impl Planner {
         if self.placeholders.is_empty() || self.question.is_some() || self.query.is_some() {
             return Ok(());
         }
-        let settings = self.repo.lfs_settings()?;
+        let settings = worktree::lfs_settings(&self.repo)?;
         let (selection, lenient) = (settings.selection(None, None), settings.skips_errors()?);
         self.placeholders.retain(|(area, path), one| {
             selection.has(&one.path) && self.repo.draft.file(area, path).flatten().is_some_and(|now| now.id == one.blob)
@@ -74,7 +74,7 @@ impl Planner {
             let Some(now) = self.repo.draft.file(&area, &path).flatten().filter(|now| now.id == one.blob) else {
                 continue;
             };
-            match self.repo.lfs_content(one.pointer)? {
+            match lfs::content(&self.repo, one.pointer)? {
                 Some(id) => {
                     _ = self.repo.draft.files.entry(area).or_default().insert(path, Some(Content { id, ..now }))
                 }
@@ -102,20 +102,20 @@ impl Planner {
     pub fn fetch_lfs(&mut self, remote: Option<Remote>, wanted: BTreeMap<Pointer, BString>, lenient: bool) -> Result {
         let mut objects = Vec::new();
         for pointer in wanted.keys() {
-            objects.extend((!self.repo.has_lfs(*pointer)?).then_some(*pointer));
+            objects.extend((!lfs::has(&self.repo, *pointer)?).then_some(*pointer));
         }
         let Some(first) = objects.first().and_then(|pointer| wanted.get(pointer)) else { return Ok(()) };
-        let settings = self.repo.lfs_settings()?;
-        let remote = match remote.map_or_else(|| settings.default_remote(), Ok) {
+        let settings = worktree::lfs_settings(&self.repo)?;
+        let remote = match remote.map_or_else(|| lfs_servers::default_remote(&settings), Ok) {
             Err(_) if lenient => return Ok(()),
             remote => remote.context(|| format!("the LFS object of '{first}' is missing or corrupt"))?,
         };
-        let server = settings.server(&remote, Service::Fetch)?;
+        let server = lfs_servers::server(&settings, &remote, Service::Fetch)?;
         let (mut file, delivery) = self.delivery(Order { server, objects: objects.clone(), lenient })?;
         for (pointer, at) in delivery.places.into_iter().filter(|(pointer, _)| objects.binary_search(pointer).is_ok()) {
             file.seek(SeekFrom::Start(at))?;
             let path = wanted.get(&pointer).cloned().unwrap_or_default();
-            self.repo.add_lfs(pointer, &mut (&file).take(pointer.size), &path, Some(&remote.name))?;
+            lfs::add(&self.repo, pointer, &mut (&file).take(pointer.size), &path, Some(&remote.name))?;
         }
         Ok(delivery.troubles.iter().try_for_each(|trouble| put!(self.err, "warning: ", trouble, "\n"))?)
     }
@@ -129,19 +129,20 @@ impl Planner {
         }
         let tips: Vec<ObjectId> = push.sending().filter_map(|update| Some(update.new?.0)).collect();
         // This spares a walk through all that is sent. A partial clone may lack what it would read instead.
-        if repo.objects.promises.is_none() && !repo.may_have_lfs()? && !self.mentions_lfs(&tips)? {
+        if repo.objects.promises.is_none() && !lfs::may_have_lfs(repo)? && !self.mentions_lfs(&tips)? {
             return Ok(None);
         }
         let (mut here, mut absent) = (Vec::new(), Vec::new());
-        for pointer in repo.pointers_among(pack::contents(repo, &tips, &push.known())?)? {
-            if repo.has_lfs(pointer)? { &mut here } else { &mut absent }.push(pointer);
+        for pointer in lfs::pointers_among(repo, pack::contents(repo, &tips, &push.known())?)? {
+            if lfs::has(repo, pointer)? { &mut here } else { &mut absent }.push(pointer);
         }
         // Where LFS is not in use, a file that looks like a pointer is only that.
         if here.is_empty() && (absent.is_empty() || !self.mentions_lfs(&tips)?) {
             return Ok(None);
         }
-        let settings = repo.lfs_settings()?;
-        let (server, incomplete) = (settings.server(remote, Service::Push)?, settings.allows_incomplete_push()?);
+        let settings = worktree::lfs_settings(repo)?;
+        let (server, incomplete) =
+            (lfs_servers::server(&settings, remote, Service::Push)?, settings.allows_incomplete_push()?);
         // An order for nothing has the broker say whether the caller may use that server.
         self.delivery(Order { server: server.clone(), objects: Vec::new(), lenient: false })?;
         Ok(Some(Upload { server, here, absent, incomplete }))

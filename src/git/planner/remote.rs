@@ -3,9 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::Planner;
+use super::{Planner, transports};
 use crate::base::{Bytes, Hasher, Result};
-use crate::git::ObjectId;
 use crate::git::fsck::examine_incoming;
 use crate::git::objects::{HashKind, Incoming, Kind, Pack};
 use crate::git::plan::Id;
@@ -13,6 +12,7 @@ use crate::git::remote::{
     Advertisement, Answer, Depth, NO_REPOSITORY, Remote, RemoteRequest, Service, Wanted, bundle, hash_kind, pack,
     unheeded_settings,
 };
+use crate::git::{ObjectId, connectivity, revision};
 
 /// A fetched pack with fewer objects than this is taken apart, as in Git.
 const UNPACK_BELOW: usize = 100;
@@ -32,7 +32,7 @@ impl Planner {
 
     /// The first time, this fails, and the verb is run again once the broker has asked the remote.
     pub fn remote_refs(&mut self, remote: &Remote, service: Service) -> Result<Advertisement> {
-        self.check_transport(remote)?;
+        transports::check_transport(self, remote)?;
         if service == Service::Fetch {
             self.source = Some(remote.clone());
         }
@@ -96,7 +96,8 @@ impl Planner {
         common: &Advertisement,
     ) -> Result {
         let takes_all = depth != Depth::Unchanged || remote.negotiation_tips.as_ref().is_some_and(Vec::is_empty);
-        let here = if takes_all { BTreeSet::new() } else { self.repo.connected(wants.iter().copied())? };
+        let here =
+            if takes_all { BTreeSet::new() } else { connectivity::connected(&self.repo, wants.iter().copied())? };
         let wants: Vec<Id> = wants.difference(&here).copied().map(Id).collect();
         if wants.is_empty() {
             return Ok(());
@@ -113,7 +114,9 @@ impl Planner {
         let mut shallow: BTreeSet<ObjectId> = self.repo.shallow()?.iter().copied().collect();
         let Some((pack, boundary)) = found else {
             let haves = match &remote.negotiation_tips {
-                Some(tips) => self.repo.range(tips, &[])?.into_iter().take(tips.len() + HAVES).map(Id).collect(),
+                Some(tips) => {
+                    revision::range(&self.repo, tips, &[])?.into_iter().take(tips.len() + HAVES).map(Id).collect()
+                }
                 None => self.haves(common)?,
             };
             let shallow = shallow.into_iter().map(Id).collect();
@@ -176,7 +179,7 @@ impl Planner {
         let commit =
             |id| repo.objects.peel(id, Some(Kind::Commit)).ok().flatten().filter(|id| repo.objects.is_stored(*id));
         // The remote leaves out all that these lead to, so a commit that lacks some of its history must not be named.
-        let shared = repo.connected(common.refs.iter().filter_map(|found| commit(found.target())))?;
+        let shared = connectivity::connected(repo, common.refs.iter().filter_map(|found| commit(found.target())))?;
         let mut own = Vec::from_iter(repo.head()?.id);
         for start in ["refs/remotes/", "refs/heads/"] {
             own.extend(repo.resolved_refs(start.as_bytes())?.into_iter().filter_map(|(_, id)| commit(id)));

@@ -17,8 +17,8 @@ use crate::git::jobs::UndoJob;
 use crate::git::objects::{Kind, Purpose, Spool};
 use crate::git::plan::{Draft, FileChange, Plan};
 use crate::git::repo::{Area, Content, Target};
-use crate::git::worktree::Hashing;
-use crate::git::{Mode, ObjectId};
+use crate::git::worktree::{self, Hashing};
+use crate::git::{Mode, ObjectId, connectivity, revision};
 
 /// Git overwrites these as it goes. A newer one is nobody's work, and is simply left.
 const SCRATCH: [&str; 4] = ["ORIG_HEAD", "AUTO_MERGE", "FETCH_HEAD", "COMMIT_EDITMSG"];
@@ -88,7 +88,7 @@ impl Reversal<'_> {
         let repo = &mut self.planner.repo;
         let new_ends = shallow_ends(repo)?;
         repo.assume_shallow(new_ends.iter().copied().collect());
-        repo.range(&history_tips(repo)?, &[]).map_err(|why| {
+        revision::range(repo, &history_tips(repo)?, &[]).map_err(|why| {
             failed!("a ref would be left without the history that it builds on: {why}")
                 .hint("nothing was changed; delete the refs that were made from that fetch first")
         })?;
@@ -110,7 +110,7 @@ impl Reversal<'_> {
         let gather = || -> Result<BTreeSet<ObjectId>> {
             let mut needed = BTreeSet::new();
             let tips = repo.objects.gather_roots(self.roots.iter().copied(), &mut needed)?;
-            repo.gather_commits(&repo.range(&tips, whole)?, &mut needed)?;
+            connectivity::gather_commits(repo, &revision::range(repo, &tips, whole)?, &mut needed)?;
             Ok(needed)
         };
         let needed = gather().map_err(|why| pruned(format!("some of the history that it builds on ({why})")))?;
@@ -212,7 +212,7 @@ impl Reversal<'_> {
                 }
                 // The old stat data could vouch for a file that has changed.
                 let same = |now: &Entry| entry.stage == 0 && now.id == entry.id;
-                let now = repo.work_entry(&entry.path, Some(entry.mode), Hashing::Only).ok().flatten();
+                let now = worktree::work_entry(repo, &entry.path, Some(entry.mode), Hashing::Only).ok().flatten();
                 entry.stat = now.filter(same).map_or_else(Stat::default, |now| now.stat);
             }
             edits.push((change.path.0.clone(), entries));

@@ -26,28 +26,24 @@ fn is_allowed(repo: &Repo, transport: &str) -> Result<bool> {
     }
 }
 
-impl Planner {
-    /// Comes before each connection.
-    pub fn check_transport(&mut self, remote: &Remote) -> Result {
-        let (transport, family, has_password) = match Address::parse(&remote.url) {
-            Ok(Address::Local(_)) => ("file", "file", false),
-            Ok(Address::Ssh(url)) => ("ssh", "ssh", url.password().is_some()),
-            Ok(Address::Http(url)) if url.scheme == gix_url::Scheme::Https => {
-                ("https", "http", url.password().is_some())
-            }
-            Ok(Address::Http(url)) => ("http", "http", url.password().is_some()),
-            // The broker refuses it.
-            Err(_) => return Ok(()),
-        };
-        if !is_allowed(&self.repo, transport)? {
-            return Err(fatal!("transport '{transport}' not allowed").hint("see protocol.allow and GIT_ALLOW_PROTOCOL"));
-        }
-        let complaint = format!("URL '{}' uses plaintext credentials", remote.shown);
-        match self.repo.config.string("transfer.credentialsInUrl").filter(|_| has_password) {
-            Some(action) if action == "die" => return Err(fatal!("{complaint}")),
-            Some(action) if action == "warn" => put!(self.err, "warning: ", complaint, "\n")?,
-            _ => {}
-        }
-        self.check_settings(Occasion { names: &["remote", family], remote: Some(remote), args: None })
+/// Comes before each connection.
+pub fn check_transport(planner: &mut Planner, remote: &Remote) -> Result {
+    let (transport, family, has_password) = match Address::parse(&remote.url) {
+        Ok(Address::Local(_)) => ("file", "file", false),
+        Ok(Address::Ssh(url)) => ("ssh", "ssh", url.password().is_some()),
+        Ok(Address::Http(url)) if url.scheme == gix_url::Scheme::Https => ("https", "http", url.password().is_some()),
+        Ok(Address::Http(url)) => ("http", "http", url.password().is_some()),
+        // The broker refuses it.
+        Err(_) => return Ok(()),
+    };
+    if !is_allowed(&planner.repo, transport)? {
+        return Err(fatal!("transport '{transport}' not allowed").hint("see protocol.allow and GIT_ALLOW_PROTOCOL"));
     }
+    let complaint = format!("URL '{}' uses plaintext credentials", remote.shown);
+    match planner.repo.config.string("transfer.credentialsInUrl").filter(|_| has_password) {
+        Some(action) if action == "die" => return Err(fatal!("{complaint}")),
+        Some(action) if action == "warn" => put!(planner.err, "warning: ", complaint, "\n")?,
+        _ => {}
+    }
+    planner.check_settings(Occasion { names: &["remote", family], remote: Some(remote), args: None })
 }

@@ -27,7 +27,6 @@ pub use options::Options;
 pub use table::Columns;
 pub use trailers::TrailerFormat;
 
-use super::columns;
 use super::date::{Clock, DateFormat};
 use super::identity::Signature;
 use super::mailmap::Mailmap;
@@ -36,8 +35,9 @@ use super::objects::Commit;
 use super::regex::Regex;
 use super::repo::get_or_try;
 use super::repo::reflog::LogEntry;
-use super::{ObjectId, Repo, color};
+use super::{ObjectId, Repo, color, columns};
 use crate::base::Result;
+use crate::git::revision;
 
 /// A commit, with what a walk learned of it.
 #[derive(Clone, Debug)]
@@ -189,8 +189,8 @@ impl<'a> Printer<'a> {
 
     pub fn abbreviate(&self, id: ObjectId) -> Result<String> {
         match self.options.abbreviation {
-            None => self.repo.abbreviate(id),
-            Some(length) => self.repo.abbreviate_to(id, length),
+            None => revision::abbreviate(self.repo, id),
+            Some(length) => revision::abbreviate_to(self.repo, id, length),
         }
     }
 
@@ -206,7 +206,7 @@ impl<'a> Printer<'a> {
 
     /// `main@{1}`, or with a date between the braces.
     pub fn selector(&self, place: &ReflogPlace, short: bool) -> BString {
-        let name: &BStr = if short { self.repo.shorten_ref(&place.name) } else { place.name.as_bstr() };
+        let name: &BStr = if short { revision::shorten_ref(self.repo, &place.name) } else { place.name.as_bstr() };
         let inside = if place.by_date.unwrap_or(self.options.date_was_given) {
             self.options.date.show(place.entry.who.time, &self.clock)
         } else {

@@ -8,10 +8,10 @@ use gix_url::{Scheme, Url};
 use super::{Refspec, Service};
 use crate::base::Result;
 use crate::base::bytes::{as_path, of_path};
-use crate::git::Repo;
 use crate::git::invocation::without_credentials;
 use crate::git::remote::filter::fetch_filter;
 use crate::git::repo::real_path;
+use crate::git::{Repo, remotes};
 
 pub enum Address {
     Local(PathBuf),
@@ -81,53 +81,51 @@ pub struct Remote {
     pub negotiation_tips: Option<Vec<crate::git::ObjectId>>,
 }
 
-impl Repo {
-    /// With the first of its URLs.
-    pub fn remote(&self, name: &[u8], service: Service) -> Result<Remote> {
-        self.remote_at(name, self.remote_urls(name, service == Service::Push).into_iter().next())
-    }
+/// With the first of its URLs.
+pub fn named(repo: &Repo, name: &[u8], service: Service) -> Result<Remote> {
+    remote_at(repo, name, remotes::urls(repo, name, service == Service::Push).into_iter().next())
+}
 
-    /// The remote once for each URL that a push goes to.
-    pub fn push_remotes(&self, name: &[u8]) -> Result<Vec<Remote>> {
-        self.remote_urls(name, true).into_iter().map(|url| self.remote_at(name, Some(url))).collect()
-    }
+/// The remote once for each URL that a push goes to.
+pub fn push_remotes(repo: &Repo, name: &[u8]) -> Result<Vec<Remote>> {
+    remotes::urls(repo, name, true).into_iter().map(|url| remote_at(repo, name, Some(url))).collect()
+}
 
-    /// The remote once for each URL that is fetched from or pushed to.
-    pub fn addresses_of(&self, name: &[u8]) -> impl Iterator<Item = Remote> + use<> {
-        self.remote(name, Service::Fetch).into_iter().chain(self.push_remotes(name).unwrap_or_default())
-    }
+/// The remote once for each URL that is fetched from or pushed to.
+pub fn addresses_of(repo: &Repo, name: &[u8]) -> impl Iterator<Item = Remote> + use<> {
+    named(repo, name, Service::Fetch).into_iter().chain(push_remotes(repo, name).unwrap_or_default())
+}
 
-    fn remote_at(&self, name: &[u8], url: Option<BString>) -> Result<Remote> {
-        let configured = self.remotes().contains(&name.as_bstr());
-        let url = url.ok_or_else(|| {
-            fatal!("remote '{}' has no URL that ztac-git can use", name.as_bstr())
-                .hint("a remote helper is never run; set a plain URL")
-        })?;
-        let base = if self.exists() { self.location.top() } else { self.call.cwd.path() };
-        let real = match Address::parse(&url) {
-            Ok(Address::Local(path)) => of_path(&real_path(&base.join(self.config.expand(of_path(&path))))).into(),
-            _ => url.clone(),
-        };
-        Ok(Remote {
-            name: if configured { name.into() } else { display_url(name) },
-            configured,
-            shown: display_url(&url),
-            url: real,
-            is_promisor: super::filter::promisors(&self.config)?.iter().any(|promisor| promisor == name),
-            filter: fetch_filter(self, name)?,
-            cut: Default::default(),
-            negotiation_tips: None,
-            may_be_shallow: false,
-            family: super::IpFamily::Any,
-        })
-    }
+fn remote_at(repo: &Repo, name: &[u8], url: Option<BString>) -> Result<Remote> {
+    let configured = remotes::list(repo).contains(&name.as_bstr());
+    let url = url.ok_or_else(|| {
+        fatal!("remote '{}' has no URL that ztac-git can use", name.as_bstr())
+            .hint("a remote helper is never run; set a plain URL")
+    })?;
+    let base = if repo.exists() { repo.location.top() } else { repo.call.cwd.path() };
+    let real = match Address::parse(&url) {
+        Ok(Address::Local(path)) => of_path(&real_path(&base.join(repo.config.expand(of_path(&path))))).into(),
+        _ => url.clone(),
+    };
+    Ok(Remote {
+        name: if configured { name.into() } else { display_url(name) },
+        configured,
+        shown: display_url(&url),
+        url: real,
+        is_promisor: super::filter::promisors(&repo.config)?.iter().any(|promisor| promisor == name),
+        filter: fetch_filter(repo, name)?,
+        cut: Default::default(),
+        negotiation_tips: None,
+        may_be_shallow: false,
+        family: super::IpFamily::Any,
+    })
+}
 
-    /// The remote of the current branch, or the only one, or `origin`.
-    pub fn default_remote(&self) -> Result<BString> {
-        let own = self.head()?.short_branch().and_then(|branch| self.config.string(cat!("branch.", branch, ".remote")));
-        let remotes = self.remotes();
-        Ok(own.or(remotes.first().copied().filter(|_| remotes.len() == 1)).unwrap_or(b"origin".as_bstr()).into())
-    }
+/// The remote of the current branch, or the only one, or `origin`.
+pub fn default_remote(repo: &Repo) -> Result<BString> {
+    let own = repo.head()?.short_branch().and_then(|branch| repo.config.string(cat!("branch.", branch, ".remote")));
+    let remotes = remotes::list(repo);
+    Ok(own.or(remotes.first().copied().filter(|_| remotes.len() == 1)).unwrap_or(b"origin".as_bstr()).into())
 }
 
 impl Remote {

@@ -8,10 +8,9 @@ use bstr::{BString, ByteSlice};
 
 use super::{Advertisement, Boundary, Depth, RemoteRef, Wanted};
 use crate::base::{Context, Result};
-use crate::git::objects::HashKind;
-use crate::git::objects::Id;
+use crate::git::objects::{HashKind, Id};
 use crate::git::repo::refs;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, connectivity};
 
 const SIGNATURES: [&[u8]; 2] = [b"# v2 git bundle\n", b"# v3 git bundle\n"];
 const MAX_HEADER_BYTES: u64 = 256 << 20;
@@ -75,7 +74,7 @@ impl Header {
 
 /// Fails unless the repository has each of these commits with its history.
 pub fn require_prerequisites(repo: &Repo, ids: &[ObjectId]) -> Result {
-    let present = repo.connected(ids.iter().copied())?;
+    let present = connectivity::connected(repo, ids.iter().copied())?;
     let lacking: String = ids.iter().filter(|id| !present.contains(*id)).map(|id| format!("\n{id}")).collect();
     if lacking.is_empty() {
         return Ok(());

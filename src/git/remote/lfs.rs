@@ -12,7 +12,7 @@ use super::{Access, Address, Service, Transfers, display_url, local};
 use crate::approval::Authorized;
 use crate::base::{Bytes, Context, Error, Result};
 use crate::git::Repo;
-use crate::git::lfs::Pointer;
+use crate::git::lfs::{self, Pointer};
 
 /// Where LFS objects are kept, and on whose word.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,9 +107,9 @@ impl Upload {
 
     /// Adds to the plan of the repository `to` what it lacks.
     pub fn copy(&self, from: &Repo, to: &Repo) -> Result {
-        self.here.iter().try_for_each(|pointer| to.copy_lfs(from, *pointer))?;
+        self.here.iter().try_for_each(|pointer| lfs::copy(to, from, *pointer))?;
         let mut all = self.here.iter().chain(&self.absent);
-        all.try_for_each(|pointer| if to.has_lfs(*pointer)? { Ok(()) } else { self.lacking(*pointer) })
+        all.try_for_each(|pointer| if lfs::has(to, *pointer)? { Ok(()) } else { self.lacking(*pointer) })
     }
 }
 
@@ -178,7 +178,7 @@ impl Transfers<'_> {
         };
         Parcel::fill(order, out, self.progress, |parcel| {
             let other = other?;
-            let open = |pointer| other.lfs_file(pointer)?.ok_or_else(|| fatal!("it is missing or corrupt there"));
+            let open = |pointer| lfs::file(&other, pointer)?.ok_or_else(|| fatal!("it is missing or corrupt there"));
             order.objects.iter().try_for_each(|pointer| parcel.add(*pointer, open(*pointer)))
         })
     }
@@ -198,7 +198,7 @@ impl Transfers<'_> {
         let upload = upload.into_plan();
         let send = || -> Result {
             let relay = Relay::begin(self, Task::UploadLfs { upload: upload.clone(), reference: reference.cloned() })?;
-            relay.follow(&mut io::sink(), &|pointer| repo.lfs_file_to_send(pointer))?
+            relay.follow(&mut io::sink(), &|pointer| lfs::file_to_send(repo, pointer))?
         };
         send().context(|| format!("cannot upload to '{}'", upload.server.shown()))
     }

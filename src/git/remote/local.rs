@@ -8,10 +8,9 @@ use bstr::ByteSlice;
 
 use super::{Advertisement, Boundary, Cut, Depth, RemoteRef, Service, Wanted, pack};
 use crate::base::{Bytes, Result};
-use crate::git::objects::Id;
-use crate::git::objects::{HashKind, Kind};
+use crate::git::objects::{HashKind, Id, Kind};
 use crate::git::repo::Location;
-use crate::git::{Invocation, ObjectId, Repo};
+use crate::git::{Invocation, ObjectId, Repo, connectivity, revision};
 
 /// How the error for a path with no repository ends.
 pub const NO_REPOSITORY: &str = "does not appear to be a git repository";
@@ -90,7 +89,7 @@ fn within_cut(
     let excluded = offered.iter().filter(|found| cut.excluded.iter().any(|name| found.name.0 == name.as_str()));
     let hidden = repo.objects.commits_among(BTreeSet::from_iter(excluded.map(RemoteRef::target)))?;
     let mut parents = BTreeMap::new();
-    for id in repo.range(tips, &hidden)? {
+    for id in revision::range(repo, tips, &hidden)? {
         let commit = repo.commit(id)?;
         if cut.since.is_none_or(|since| commit.committer.time.seconds >= since) {
             parents.insert(id, commit.parents);
@@ -118,7 +117,7 @@ pub fn download(mut repo: Repo, wanted: &Wanted, out: &mut dyn Write) -> Result<
     let mut everything = None;
     for id in tips.iter().filter(|id| !named.contains(*id)) {
         let is_reached = match repo.objects.header(*id)? {
-            Some((Kind::Commit, _)) => repo.range(&[*id], &roots)?.is_empty(),
+            Some((Kind::Commit, _)) => revision::range(&repo, &[*id], &roots)?.is_empty(),
             _ if everything.is_none() => everything.insert(pack::contents(&repo, &roots, &[])?).contains(id),
             _ => everything.as_ref().is_some_and(|all| all.contains(id)),
         };
@@ -147,7 +146,7 @@ pub fn download(mut repo: Repo, wanted: &Wanted, out: &mut dyn Write) -> Result<
     let cut = own_ends.iter().copied().chain(ends).chain(ids(&boundary.shallow)).collect();
     repo.assume_shallow(cut);
     let haves: Vec<ObjectId> = ids(&wanted.haves).into_iter().filter(|id| repo.objects.has(*id)).collect();
-    repo.gather_commits(&repo.range(&commits, &haves)?, &mut found)?;
+    connectivity::gather_commits(&repo, &revision::range(&repo, &commits, &haves)?, &mut found)?;
     if wanted.depth == Depth::Unchanged {
         boundary.shallow = own_ends.into_iter().filter(|id| found.contains(id)).map(Id).collect();
     }

@@ -10,6 +10,7 @@ pub mod bundle;
 pub mod filter;
 mod http;
 pub mod lfs;
+pub mod lfs_servers;
 pub mod local;
 mod owner;
 pub mod pack;
@@ -18,6 +19,7 @@ pub mod push;
 mod refspec;
 pub mod relay;
 pub mod relay_inside;
+pub mod remotes;
 mod ssh;
 mod transfers;
 mod trust;
@@ -27,7 +29,7 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 
 pub use access::{Access, Login, LoginRequest};
-pub use address::{Address, Remote, display_url};
+pub use address::{Address, Remote, addresses_of, default_remote, display_url, named, push_remotes};
 pub use http::{basic, proxy};
 pub use local::NO_REPOSITORY;
 pub use owner::{Owner, unheeded_settings};
@@ -35,8 +37,7 @@ pub use refspec::Refspec;
 pub use transfers::Transfers;
 
 use super::ObjectId;
-use super::objects::Id;
-use super::objects::{HashKind, Incoming};
+use super::objects::{HashKind, Id, Incoming};
 use crate::base::{Bytes, Digest};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

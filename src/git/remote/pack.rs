@@ -15,7 +15,7 @@ use crate::base::{Bytes, Context, Error, Result};
 use crate::git::diff::binary::delta;
 use crate::git::objects::packed::take_whole_packs;
 use crate::git::objects::{HashKind, Incoming, Kind, Objects};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, connectivity, revision};
 use crate::sys::durable;
 
 /// No object in a pack may claim to be larger.
@@ -30,7 +30,7 @@ pub fn contents(repo: &Repo, tips: &[ObjectId], known: &[ObjectId]) -> Result<BT
     let (mut found, there) = (BTreeSet::new(), BTreeSet::from_iter(known));
     let commits = repo.objects.gather_roots(tips.iter().copied().filter(|id| !there.contains(id)), &mut found)?;
     let hidden = repo.objects.commits_among(known.iter().copied())?;
-    repo.gather_commits(&repo.range(&commits, &hidden)?, &mut found)?;
+    connectivity::gather_commits(repo, &revision::range(repo, &commits, &hidden)?, &mut found)?;
     Ok(found)
 }
 

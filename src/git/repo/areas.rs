@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use bstr::ByteSlice;
+
 use super::content::{Hashing, raw_content};
 use super::{Area, Content, Location, Repo, real_path};
 use crate::base::bytes::as_path;
 use crate::base::{Bytes, Context, Result};
-use crate::git::index::Index;
+use crate::git::Mode;
+use crate::git::index::{Entry, Index, Stat};
 use crate::sys::{self, Folder};
 
 impl Area {
@@ -54,7 +57,7 @@ impl Repo {
         let is_index = |found: &Content| found.mode.is_regular() && *area == Area::Git && index_owner(path).is_some();
         let read = |_| Index::read(&self.location.common_dir.path().join(as_path(path)), &self.objects).ok();
         let Some(index) = found.filter(is_index).and_then(read) else { return Ok(found) };
-        let id = self.objects.hold(&self.index_without_caches(&index)?)?;
+        let id = self.objects.hold(&index_without_caches(self, &index)?)?;
         Ok(found.map(|found| Content { id, ..found }))
     }
 }
@@ -62,4 +65,28 @@ impl Repo {
 /// The name of the linked worktree whose index lies at this path in the shared Git folder.
 pub fn index_owner(path: &[u8]) -> Option<&[u8]> {
     path.strip_prefix(b"worktrees/")?.strip_suffix(b"/index").filter(|name| !name.contains(&b'/'))
+}
+
+/// What is at `path`: [`Mode::Tree`] for any folder.
+pub fn work_mode(repo: &Repo, path: &[u8]) -> Result<Option<Mode>> {
+    repo.note(|scope| _ = scope.files.insert(path.into()));
+    if repo.draft.files_below(&Area::Work, &cat!(path, "/")).any(|(_, content)| content.is_some()) {
+        return Ok(Some(Mode::Tree));
+    }
+    if let Some(drafted) = repo.draft.file(&Area::Work, path) {
+        return Ok(drafted.map(|content| content.mode));
+    }
+    let Some(worktree) = repo.worktree().ok().filter(|_| !path.is_empty()) else {
+        return Ok(path.is_empty().then_some(Mode::Tree));
+    };
+    Ok(worktree.meta(path).context(|| format!("cannot read '{}'", path.as_bstr()))?.as_ref().and_then(Mode::on_disk))
+}
+
+/// An index as a plan holds another worktree's: without its caches, which any `git status` may rewrite.
+pub fn index_without_caches(repo: &Repo, index: &Index) -> Result<Vec<u8>> {
+    let bare = |stages: &[Entry]| stages.iter().map(|entry| Entry { stat: Stat::default(), ..entry.clone() }).collect();
+    let mut plain = Index::default();
+    plain.replace(index.paths().filter_map(|stages| Some((stages.first()?.path.0.clone(), bare(stages)))));
+    plain.resolved = index.resolved.clone();
+    plain.to_bytes(repo.objects.hash)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use bstr::{BString, ByteSlice};
 use gix_attributes::search::{MetadataCollection, Outcome};
@@ -13,8 +13,8 @@ use crate::base::Result;
 use crate::base::bytes::as_path;
 use crate::git::config::Config;
 use crate::git::index::Index;
-use crate::git::objects::{Kind, Objects, locked};
-use crate::git::repo::{Area, get_or_try};
+use crate::git::objects::{Objects, locked};
+use crate::git::repo::Area;
 use crate::git::{ObjectId, Repo};
 use crate::sys::Folder;
 
@@ -43,43 +43,9 @@ fn is_file(path: &[u8]) -> bool {
     crate::sys::split_path(path).1 == FILE.as_bytes()
 }
 
-/// The files of the tree that `GIT_ATTR_SOURCE` or `attr.tree` names. The setting is passed over if it names none.
-fn source_index(repo: &Repo) -> Result<Option<Index>> {
-    let tree = match (repo.call.filled("GIT_ATTR_SOURCE"), repo.config.string("attr.tree")) {
-        (Some(name), _) => {
-            Some(repo.resolve_as(name, Kind::Tree)?.ok_or_else(|| fatal!("bad --attr-source or GIT_ATTR_SOURCE"))?)
-        }
-        (None, Some(name)) => repo.resolve_as(name, Kind::Tree)?,
-        (None, None) => None,
-    };
-    tree.map(|tree| Index::from_tree(&repo.objects, tree)).transpose()
-}
-
-impl Repo {
-    pub fn attributes(&self) -> Result<Arc<Attributes>> {
-        get_or_try(&self.attributes, || Attributes::with_top_file(self, None).map(Arc::new)).cloned()
-    }
-
-    pub fn case(&self) -> Result<Case> {
-        Ok(if self.config.bool_or("core.ignoreCase", false)? { Case::Fold } else { Case::Sensitive })
-    }
-}
-
 impl Attributes {
-    /// Those that `index` holds, whatever the worktree says: for checking it out.
-    pub fn of_index(repo: &Repo, index: &Index) -> Result<Self> {
-        Self::new(repo, source_index(repo)?.as_ref().unwrap_or(index), None, None)
-    }
-
-    /// The worktree's, with the blob `top`, if there is one, in place of its top file.
-    pub fn with_top_file(repo: &Repo, top: Option<ObjectId>) -> Result<Self> {
-        match source_index(repo)? {
-            Some(index) => Self::new(repo, &index, None, None),
-            None => Self::new(repo, &*repo.index()?, repo.worktree().ok(), top),
-        }
-    }
-
-    fn new(repo: &Repo, index: &Index, worktree: Option<&Folder>, top: Option<ObjectId>) -> Result<Self> {
+    /// The files of `worktree` come first, with the blob `top` in place of its top file, and then those of `index`.
+    pub fn new(repo: &Repo, index: &Index, worktree: Option<&Folder>, top: Option<ObjectId>) -> Result<Self> {
         let staged =
             index.entries().iter().filter(|entry| entry.path.ends_with(FILE.as_bytes()) && is_file(&entry.path));
         let staged = staged.filter(|entry| matches!(entry.stage, 0 | 2) && entry.mode.is_regular());

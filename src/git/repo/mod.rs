@@ -13,6 +13,7 @@ pub mod refs;
 pub mod reftable;
 mod sharing;
 pub mod sparse;
+mod spelling;
 mod stored;
 
 use std::collections::HashSet;
@@ -20,7 +21,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bstr::{BString, ByteSlice};
 
-pub use areas::index_owner;
+pub use areas::{index_owner, index_without_caches, work_mode};
 pub use discover::{COPY_OF, COPY_VARIABLE, Location, real_path};
 pub use draft::{Area, Content, Draft, Large};
 pub use format::promisors;

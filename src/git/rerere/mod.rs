@@ -16,6 +16,7 @@ use super::repo::Area;
 use super::worktree::Hashing;
 use super::{Repo, config};
 use crate::base::Result;
+use crate::git::{attributes, worktree};
 use conflicts::Normalized;
 
 pub const FOLDER: &str = "rr-cache";
@@ -98,7 +99,7 @@ pub fn has_two_files(stages: &[Entry]) -> bool {
 }
 
 fn marker_size(repo: &Repo, path: &[u8]) -> Result<usize> {
-    let State::Value(size) = repo.attributes()?.get(path, "conflict-marker-size")? else {
+    let State::Value(size) = attributes::of(repo)?.get(path, "conflict-marker-size")? else {
         return Ok(USUAL_MARKER_SIZE);
     };
     let size = size.as_ref().as_bstr().to_str_lossy().parse::<u16>().ok().filter(|size| *size > 0);
@@ -153,7 +154,9 @@ fn stages_resolutions(planner: &Planner) -> Result<bool> {
 /// Deals with one path, and gives the variant whose resolution is still waited for.
 fn settle(planner: &mut Planner, path: &BString, known: Option<Variant>) -> Result<Option<Variant>> {
     let repo = &planner.repo;
-    let Some((mode, text)) = repo.work_bytes(path)?.filter(|(mode, _)| mode.is_regular()) else { return Ok(None) };
+    let Some((mode, text)) = worktree::work_bytes(repo, path)?.filter(|(mode, _)| mode.is_regular()) else {
+        return Ok(None);
+    };
     let Some(conflict) = normalized(repo, path, &text)? else {
         put!(planner.err, "error: could not parse conflict hunks in '", path, "'\n")?;
         return Ok(None);
@@ -170,7 +173,7 @@ fn settle(planner: &mut Planner, path: &BString, known: Option<Variant>) -> Resu
         planner.set_bytes(&Area::Work, path, mode, &resolved)?;
         let stages = stages_resolutions(planner)?;
         if stages {
-            let entry = planner.repo.work_entry(path, Some(mode), Hashing::Keep(Purpose::Publish))?;
+            let entry = worktree::work_entry(&planner.repo, path, Some(mode), Hashing::Keep(Purpose::Publish))?;
             planner.edit_index(|index| index.add(entry))?;
         }
         put!(planner.err, if stages { "Staged '" } else { "Resolved '" }, path, "' using previous resolution.\n")?;

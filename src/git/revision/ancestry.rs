@@ -110,20 +110,18 @@ impl LazyHistory {
     }
 }
 
-impl Repo {
-    /// The commits that `tips` lead to and `hidden` don't, newest first.
-    pub fn range(&self, tips: &[ObjectId], hidden: &[ObjectId]) -> Result<Vec<ObjectId>> {
-        History::of(self, hidden.iter().copied())?.lacks(self, tips)
-    }
+/// The commits that `tips` lead to and `hidden` don't, newest first.
+pub fn range(repo: &Repo, tips: &[ObjectId], hidden: &[ObjectId]) -> Result<Vec<ObjectId>> {
+    History::of(repo, hidden.iter().copied())?.lacks(repo, tips)
+}
 
-    /// The best common ancestors of `one` and a merge of `others`, newest first.
-    pub fn merge_bases(&self, one: ObjectId, others: &[ObjectId]) -> Result<Vec<ObjectId>> {
-        let mut graph = gix_revwalk::Graph::new(&self.objects, None);
-        Ok(gix_revision::merge_base(one, others, &mut graph)?.map(Vec::from).unwrap_or_default())
-    }
+/// The best common ancestors of `one` and a merge of `others`, newest first.
+pub fn merge_bases(repo: &Repo, one: ObjectId, others: &[ObjectId]) -> Result<Vec<ObjectId>> {
+    let mut graph = gix_revwalk::Graph::new(&repo.objects, None);
+    Ok(gix_revision::merge_base(one, others, &mut graph)?.map(Vec::from).unwrap_or_default())
+}
 
-    /// A commit counts as its own ancestor.
-    pub fn is_ancestor(&self, ancestor: ObjectId, descendant: ObjectId) -> Result<bool> {
-        Ok(self.merge_bases(ancestor, &[descendant])?.contains(&ancestor))
-    }
+/// A commit counts as its own ancestor.
+pub fn is_ancestor(repo: &Repo, ancestor: ObjectId, descendant: ObjectId) -> Result<bool> {
+    Ok(merge_bases(repo, ancestor, &[descendant])?.contains(&ancestor))
 }

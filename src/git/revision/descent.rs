@@ -7,6 +7,7 @@ use bstr::{BStr, BString, ByteSlice};
 use gix_glob::wildmatch;
 
 use super::describe::tag_facts;
+use super::names;
 use crate::base::Result;
 use crate::git::objects::Kind;
 use crate::git::{ObjectId, Repo};
@@ -35,7 +36,7 @@ impl Lenders<'_> {
             return None;
         }
         Some(if self.shorten || latest > Some(0) {
-            repo.shorten_ref_loosely(full).into()
+            names::shorten_ref_loosely(repo, full).into()
         } else {
             full.strip_prefix(b"refs/heads/").or(full.strip_prefix(b"refs/"))?.into()
         })

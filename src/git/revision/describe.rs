@@ -6,6 +6,7 @@ use bstr::{BStr, BString, ByteSlice};
 use gix_glob::wildmatch;
 use gix_revision::describe as search;
 
+use super::names;
 use crate::base::Result;
 use crate::git::args::{Args, Grammar};
 use crate::git::config::parse_bool;
@@ -50,7 +51,7 @@ impl<'a> DescribeOptions<'a> {
     }
 
     pub fn read(repo: &Repo, args: &'a Args) -> Result<Self> {
-        let digits = repo.asked_digits(args)?.map_or_else(|| repo.abbreviation_length(), Ok)?;
+        let digits = names::asked_digits(repo, args)?.map_or_else(|| names::abbreviation_length(repo), Ok)?;
         if args.flag("long") && digits == 0 {
             return Err(fatal!("options '--long' and '--abbrev=0' cannot be used together"));
         }
@@ -151,7 +152,7 @@ impl<'a> Describer<'a> {
         if !name.misnamed && !long && (digits == 0 || self.names.contains_key(&commit)) {
             return Ok(Some(name.text.clone()));
         }
-        let id = if digits == 0 { commit.to_string() } else { self.repo.abbreviate_to(commit, digits)? };
+        let id = if digits == 0 { commit.to_string() } else { names::abbreviate_to(self.repo, commit, digits)? };
         Ok(Some(cat!(name.text, format!("-{distance}-g{id}"))))
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use bstr::ByteSlice;
 
-use super::Miss;
+use super::{Miss, names};
 use crate::base::Result;
 use crate::git::objects::Kind;
 use crate::git::{ObjectId, Repo};
@@ -38,7 +38,7 @@ pub(super) fn locate_by_prefix(repo: &Repo, digits: &[u8], kind: Option<Kind>) -
             fitting.push(id);
         }
         if let Some((kind, _)) = repo.objects.header(id)? {
-            listing += &format!("\n  {} {kind}", repo.abbreviate(id)?);
+            listing += &format!("\n  {} {kind}", names::abbreviate(repo, id)?);
         }
     }
     match fitting[..] {

@@ -2,6 +2,7 @@
 
 use bstr::ByteSlice;
 
+use super::resolve;
 use crate::base::Result;
 use crate::git::objects::Kind;
 use crate::git::{ObjectId, Repo};
@@ -25,7 +26,7 @@ pub struct Relatives<'a> {
 /// `A^@` is the parents of A, `A^!` is A without them, and `A^-N` is A without its Nth.
 pub fn relatives_of<'a>(repo: &Repo, word: &'a [u8]) -> Result<Option<Relatives<'a>>> {
     let Some((name, mark @ ([b'@' | b'!'] | [b'-', ..]))) = word.rsplit_once_str("^") else { return Ok(None) };
-    let Some(commit) = repo.resolve_as(name, Kind::Commit)? else { return Ok(None) };
+    let Some(commit) = resolve::resolve_as(repo, name, Kind::Commit)? else { return Ok(None) };
     let mut parents: Vec<_> = (1..).zip(repo.commit(commit)?.parents).collect();
     if let [b'-', digits @ ..] = mark {
         let only = if digits.is_empty() { Some(1) } else { digits.to_str_lossy().parse::<usize>().ok() };
@@ -34,6 +35,6 @@ pub fn relatives_of<'a>(repo: &Repo, word: &'a [u8]) -> Result<Option<Relatives<
             return Ok(None);
         }
     }
-    let itself = repo.resolve_preferring(name, Some(Kind::Commit))?.filter(|_| mark != b"@");
+    let itself = resolve::resolve_preferring(repo, name, Some(Kind::Commit))?.filter(|_| mark != b"@");
     Ok(Some(Relatives { name, itself, parents }))
 }

@@ -2,12 +2,13 @@
 
 use bstr::{BString, ByteSlice};
 
-use super::number;
 use super::prefix::locate_by_prefix;
 use super::search::search_messages;
+use super::{marks, names, number};
 use crate::base::{Error, Result};
 use crate::git::objects::Kind;
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::repo::work_mode;
+use crate::git::{Mode, ObjectId, Repo, paths};
 
 /// An object, and for `REV:PATH` and `:PATH`, where it was found.
 pub struct Named {
@@ -92,154 +93,150 @@ fn last_step(spec: &[u8]) -> Option<(&[u8], Step<'_>)> {
     }
 }
 
-impl Repo {
-    /// The object that `spec` names. `None` if it names nothing, and so might be a path.
-    pub fn resolve(&self, spec: &[u8]) -> Result<Option<ObjectId>> {
-        self.resolve_preferring(spec, None)
-    }
+/// The object that `spec` names. `None` if it names nothing, and so might be a path.
+pub fn resolve(repo: &Repo, spec: &[u8]) -> Result<Option<ObjectId>> {
+    resolve_preferring(repo, spec, None)
+}
 
-    /// As [`Self::resolve`]. Of several objects with the same short id, one that peels to `kind` is meant.
-    pub fn resolve_preferring(&self, spec: &[u8], kind: Option<Kind>) -> Result<Option<ObjectId>> {
-        match self.locate(spec, kind) {
-            Ok(named) => Ok(Some(named.id)),
-            Err(Miss::Unknown | Miss::NoPath(_)) => Ok(None),
-            Err(miss) => Err(miss.explain(spec)),
-        }
+/// As [`resolve`]. Of several objects with the same short id, one that peels to `kind` is meant.
+pub fn resolve_preferring(repo: &Repo, spec: &[u8], kind: Option<Kind>) -> Result<Option<ObjectId>> {
+    match locate(repo, spec, kind) {
+        Ok(named) => Ok(Some(named.id)),
+        Err(Miss::Unknown | Miss::NoPath(_)) => Ok(None),
+        Err(miss) => Err(miss.explain(spec)),
     }
+}
 
-    /// As [`Self::resolve`], then peeled to `kind`.
-    pub fn resolve_as(&self, spec: &[u8], kind: Kind) -> Result<Option<ObjectId>> {
-        self.resolve_preferring(spec, Some(kind))?.map_or(Ok(None), |id| self.objects.peel(id, Some(kind)))
+/// As [`resolve`], then peeled to `kind`.
+pub fn resolve_as(repo: &Repo, spec: &[u8], kind: Kind) -> Result<Option<ObjectId>> {
+    resolve_preferring(repo, spec, Some(kind))?.map_or(Ok(None), |id| repo.objects.peel(id, Some(kind)))
+}
+
+/// As [`resolve_as`], where nothing else will do.
+pub fn require(repo: &Repo, spec: &[u8], kind: Kind) -> Result<ObjectId> {
+    let named = locate(repo, spec, Some(kind)).map_err(|miss| miss.explain(spec))?;
+    repo.objects.peel(named.id, Some(kind))?.ok_or_else(|| fatal!("'{}' is not a valid {kind}", spec.as_bstr()))
+}
+
+/// As [`resolve_preferring`], with the path that led to the object, or the reason that there is none.
+pub fn locate(repo: &Repo, spec: &[u8], kind: Option<Kind>) -> Result<Named, Miss> {
+    let plain = |id| Named { id, entry: None };
+    if let Some(pattern) = spec.strip_prefix(b":/").filter(|pattern| !pattern.is_empty()) {
+        let refs = repo.resolved_refs(b"refs/")?.into_iter().map(|(_, id)| id).chain(repo.head()?.id);
+        return search_messages(repo, refs.rev(), pattern)?.map(plain).ok_or(Miss::Unknown);
     }
-
-    /// As [`Self::resolve_as`], where nothing else will do.
-    pub fn require(&self, spec: &[u8], kind: Kind) -> Result<ObjectId> {
-        let named = self.locate(spec, Some(kind)).map_err(|miss| miss.explain(spec))?;
-        self.objects.peel(named.id, Some(kind))?.ok_or_else(|| fatal!("'{}' is not a valid {kind}", spec.as_bstr()))
+    match find_outside_braces(spec, b":").map(|colon| (&spec[..colon], &spec[colon + 1..])) {
+        None => locate_revision(repo, spec, kind).map(plain),
+        Some((b"", [stage @ b'0'..=b'3', b':', path @ ..])) => locate_staged(repo, stage - b'0', path),
+        Some((b"", path)) => locate_staged(repo, 0, path),
+        Some((revision, path)) => locate_in_tree(repo, revision, path),
     }
+}
 
-    /// As [`Self::resolve_preferring`], with the path that led to the object, or the reason that there is none.
-    pub fn locate(&self, spec: &[u8], kind: Option<Kind>) -> Result<Named, Miss> {
-        let plain = |id| Named { id, entry: None };
-        if let Some(pattern) = spec.strip_prefix(b":/").filter(|pattern| !pattern.is_empty()) {
-            let refs = self.resolved_refs(b"refs/")?.into_iter().map(|(_, id)| id).chain(self.head()?.id);
-            return search_messages(self, refs.rev(), pattern)?.map(plain).ok_or(Miss::Unknown);
-        }
-        match find_outside_braces(spec, b":").map(|colon| (&spec[..colon], &spec[colon + 1..])) {
-            None => self.locate_revision(spec, kind).map(plain),
-            Some((b"", [stage @ b'0'..=b'3', b':', path @ ..])) => self.locate_staged(stage - b'0', path),
-            Some((b"", path)) => self.locate_staged(0, path),
-            Some((revision, path)) => self.locate_in_tree(revision, path),
-        }
+/// The two parts of `REVISION:PATH`, if `spec` has that form and its revision leads to a tree.
+pub fn tree_and_path(repo: &Repo, spec: &[u8]) -> Result<Option<(ObjectId, BString)>> {
+    let Some(colon) = find_outside_braces(spec, b":").filter(|colon| *colon > 0) else { return Ok(None) };
+    let Some(tree) = resolve_as(repo, &spec[..colon], Kind::Tree)? else { return Ok(None) };
+    Ok(Some((tree, path_after_colon(repo, &spec[colon + 1..])?)))
+}
+
+/// A path after a colon is from the top, unless it begins with `./` or `../`.
+fn path_after_colon(repo: &Repo, path: &[u8]) -> Result<BString> {
+    if !path.starts_with(b"./") && !path.starts_with(b"../") {
+        return Ok(path.into());
     }
+    repo.worktree().map_err(|_| fatal!("relative path syntax can't be used outside a work tree"))?;
+    paths::normalize(repo, path)
+}
 
-    /// The two parts of `REVISION:PATH`, if `spec` has that form and its revision leads to a tree.
-    pub fn tree_and_path(&self, spec: &[u8]) -> Result<Option<(ObjectId, BString)>> {
-        let Some(colon) = find_outside_braces(spec, b":").filter(|colon| *colon > 0) else { return Ok(None) };
-        let Some(tree) = self.resolve_as(&spec[..colon], Kind::Tree)? else { return Ok(None) };
-        Ok(Some((tree, self.path_after_colon(&spec[colon + 1..])?)))
+fn is_on_disk(repo: &Repo, path: &[u8]) -> bool {
+    let is_plain = path.split_str("/").all(|name| !matches!(name, b"" | b"." | b".."));
+    is_plain && !repo.is_hidden(path) && matches!(work_mode(repo, path), Ok(Some(_)))
+}
+
+fn locate_staged(repo: &Repo, stage: u8, path: &[u8]) -> Result<Named, Miss> {
+    let (path, index) = (path_after_colon(repo, path)?, repo.index()?);
+    let stages = index.stages(&path);
+    match (stages.iter().find(|entry| entry.stage == stage), stages.first()) {
+        (Some(entry), _) => Ok(Named { id: entry.id, entry: Some((path, entry.mode)) }),
+        (None, Some(other)) => Err(Miss::NoPath(
+            fatal!("path '{path}' is in the index, but not at stage {stage}")
+                .hint(format!("did you mean ':{}:{path}'?", other.stage)),
+        )),
+        (None, None) if is_on_disk(repo, &path) => {
+            Err(Miss::NoPath(fatal!("path '{path}' exists on disk, but not in the index")))
+        }
+        (None, None) => Err(Miss::NoPath(fatal!("path '{path}' does not exist (neither on disk nor in the index)"))),
     }
+}
 
-    /// A path after a colon is from the top, unless it begins with `./` or `../`.
-    fn path_after_colon(&self, path: &[u8]) -> Result<BString> {
-        if !path.starts_with(b"./") && !path.starts_with(b"../") {
-            return Ok(path.into());
-        }
-        self.worktree().map_err(|_| fatal!("relative path syntax can't be used outside a work tree"))?;
-        self.normalize(path)
+fn locate_in_tree(repo: &Repo, revision: &[u8], path: &[u8]) -> Result<Named, Miss> {
+    let tree = repo.objects.peel(locate_revision(repo, revision, Some(Kind::Tree))?, Some(Kind::Tree))?;
+    let (tree, path) = (tree.ok_or(Miss::Unknown)?, path_after_colon(repo, path)?);
+    let well_formed = |mode: Mode| {
+        !path.starts_with(b"/") && !path.contains_str("//") && (mode == Mode::Tree || !path.ends_with(b"/"))
+    };
+    if let Some((mode, id)) = repo.objects.lookup(tree, &path)?.filter(|(mode, _)| well_formed(*mode)) {
+        return Ok(Named { id, entry: Some((path, mode)) });
     }
+    let (revision, from_here) = (revision.as_bstr(), cat!(repo.prefix, path));
+    let error = fatal!("path '{path}' does not exist in '{revision}'");
+    Err(Miss::NoPath(match repo.objects.lookup(tree, &from_here)? {
+        Some(_) if from_here != path => error.hint(format!("did you mean '{revision}:./{path}'?")),
+        _ if is_on_disk(repo, &path) => fatal!("path '{path}' exists on disk, but not in '{revision}'"),
+        _ => error,
+    }))
+}
 
-    fn is_on_disk(&self, path: &[u8]) -> bool {
-        let is_plain = path.split_str("/").all(|name| !matches!(name, b"" | b"." | b".."));
-        is_plain && !self.is_hidden(path) && matches!(self.work_mode(path), Ok(Some(_)))
+fn locate_revision(repo: &Repo, mut spec: &[u8], kind: Option<Kind>) -> Result<ObjectId, Miss> {
+    let mut steps = Vec::new();
+    while let Some((rest, step)) = last_step(spec) {
+        spec = rest;
+        steps.push(step);
     }
-
-    fn locate_staged(&self, stage: u8, path: &[u8]) -> Result<Named, Miss> {
-        let (path, index) = (self.path_after_colon(path)?, self.index()?);
-        let stages = index.stages(&path);
-        match (stages.iter().find(|entry| entry.stage == stage), stages.first()) {
-            (Some(entry), _) => Ok(Named { id: entry.id, entry: Some((path, entry.mode)) }),
-            (None, Some(other)) => Err(Miss::NoPath(
-                fatal!("path '{path}' is in the index, but not at stage {stage}")
-                    .hint(format!("did you mean ':{}:{path}'?", other.stage)),
-            )),
-            (None, None) if self.is_on_disk(&path) => {
-                Err(Miss::NoPath(fatal!("path '{path}' exists on disk, but not in the index")))
-            }
-            (None, None) => {
-                Err(Miss::NoPath(fatal!("path '{path}' does not exist (neither on disk nor in the index)")))
-            }
-        }
+    let mut id = locate_base(repo, spec, steps.last().map_or(kind, Step::needs))?;
+    for step in steps.iter().rev() {
+        id = take_step(repo, id, step)?.ok_or(Miss::Unknown)?;
     }
+    Ok(id)
+}
 
-    fn locate_in_tree(&self, revision: &[u8], path: &[u8]) -> Result<Named, Miss> {
-        let tree = self.objects.peel(self.locate_revision(revision, Some(Kind::Tree))?, Some(Kind::Tree))?;
-        let (tree, path) = (tree.ok_or(Miss::Unknown)?, self.path_after_colon(path)?);
-        let well_formed = |mode: Mode| {
-            !path.starts_with(b"/") && !path.contains_str("//") && (mode == Mode::Tree || !path.ends_with(b"/"))
-        };
-        if let Some((mode, id)) = self.objects.lookup(tree, &path)?.filter(|(mode, _)| well_formed(*mode)) {
-            return Ok(Named { id, entry: Some((path, mode)) });
+fn take_step(repo: &Repo, id: ObjectId, step: &Step) -> Result<Option<ObjectId>> {
+    let (generations, parent) = match *step {
+        Step::Peel(b"") => return repo.objects.peel(id, None),
+        Step::Peel(b"object") => return Ok(repo.objects.has(id).then_some(id)),
+        Step::Peel([b'/', pattern @ ..]) => return search_messages(repo, [id], pattern),
+        Step::Peel(kind) => {
+            return Kind::from_bytes(kind).map_or(Ok(None), |kind| repo.objects.peel(id, Some(kind)));
         }
-        let (revision, from_here) = (revision.as_bstr(), cat!(self.prefix, path));
-        let error = fatal!("path '{path}' does not exist in '{revision}'");
-        Err(Miss::NoPath(match self.objects.lookup(tree, &from_here)? {
-            Some(_) if from_here != path => error.hint(format!("did you mean '{revision}:./{path}'?")),
-            _ if self.is_on_disk(&path) => fatal!("path '{path}' exists on disk, but not in '{revision}'"),
-            _ => error,
-        }))
+        Step::Parent(0) => (0, 0),
+        Step::Parent(nth) => (1, nth - 1),
+        Step::Ancestor(generations) => (generations, 0),
+    };
+    let mut found = repo.objects.peel(id, Some(Kind::Commit))?;
+    for _ in 0..generations {
+        let Some(id) = found else { break };
+        found = repo.commit(id)?.parents.get(parent).copied();
     }
+    Ok(found)
+}
 
-    fn locate_revision(&self, mut spec: &[u8], kind: Option<Kind>) -> Result<ObjectId, Miss> {
-        let mut steps = Vec::new();
-        while let Some((rest, step)) = last_step(spec) {
-            spec = rest;
-            steps.push(step);
-        }
-        let mut id = self.locate_base(spec, steps.last().map_or(kind, Step::needs))?;
-        for step in steps.iter().rev() {
-            id = self.take_step(id, step)?.ok_or(Miss::Unknown)?;
-        }
-        Ok(id)
+fn locate_base(repo: &Repo, name: &[u8], kind: Option<Kind>) -> Result<ObjectId, Miss> {
+    if name.len() == repo.objects.hash.len_in_hex()
+        && let Ok(id) = ObjectId::from_hex(name)
+    {
+        return Ok(id);
     }
-
-    fn take_step(&self, id: ObjectId, step: &Step) -> Result<Option<ObjectId>> {
-        let (generations, parent) = match *step {
-            Step::Peel(b"") => return self.objects.peel(id, None),
-            Step::Peel(b"object") => return Ok(self.objects.has(id).then_some(id)),
-            Step::Peel([b'/', pattern @ ..]) => return search_messages(self, [id], pattern),
-            Step::Peel(kind) => {
-                return Kind::from_bytes(kind).map_or(Ok(None), |kind| self.objects.peel(id, Some(kind)));
-            }
-            Step::Parent(0) => (0, 0),
-            Step::Parent(nth) => (1, nth - 1),
-            Step::Ancestor(generations) => (generations, 0),
-        };
-        let mut found = self.objects.peel(id, Some(Kind::Commit))?;
-        for _ in 0..generations {
-            let Some(id) = found else { break };
-            found = self.commit(id)?.parents.get(parent).copied();
-        }
-        Ok(found)
+    if let Some(id) = marks::locate_in_reflog(repo, name)? {
+        return Ok(id);
     }
-
-    fn locate_base(&self, name: &[u8], kind: Option<Kind>) -> Result<ObjectId, Miss> {
-        if name.len() == self.objects.hash.len_in_hex()
-            && let Ok(id) = ObjectId::from_hex(name)
-        {
-            return Ok(id);
-        }
-        if let Some(id) = self.locate_in_reflog(name)? {
-            return Ok(id);
-        }
-        let plain = self.substitute(name).map_err(Miss::Untracked)?;
-        if let Some(full) = self.expand_ref(&plain)? {
-            return self.ref_id(full)?.ok_or(Miss::Unknown);
-        }
-        // What `git describe` prints ends in `-g` and a commit's short id.
-        match plain.rsplit_once_str("-g").filter(|(tag, _)| !tag.is_empty()) {
-            Some((_, digits)) => locate_by_prefix(self, digits, Some(Kind::Commit)),
-            None => locate_by_prefix(self, &plain, kind),
-        }
+    let plain = marks::substitute(repo, name).map_err(Miss::Untracked)?;
+    if let Some(full) = names::expand_ref(repo, &plain)? {
+        return repo.ref_id(full)?.ok_or(Miss::Unknown);
+    }
+    // What `git describe` prints ends in `-g` and a commit's short id.
+    match plain.rsplit_once_str("-g").filter(|(tag, _)| !tag.is_empty()) {
+        Some((_, digits)) => locate_by_prefix(repo, digits, Some(Kind::Commit)),
+        None => locate_by_prefix(repo, &plain, kind),
     }
 }

@@ -9,7 +9,7 @@ use crate::git::message::{Cleanup, Comments};
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
-use crate::git::{Mode, ObjectId, Repo, checkout};
+use crate::git::{Mode, ObjectId, Repo, checkout, worktree};
 
 /// The paths at which the index differs from `tree`.
 pub fn staged_paths(repo: &Repo, tree: ObjectId) -> Result<Vec<BString>> {
@@ -20,7 +20,7 @@ pub fn staged_paths(repo: &Repo, tree: ObjectId) -> Result<Vec<BString>> {
 /// Whether a tracked file is edited or in conflict. Submodules don't count.
 pub fn has_unstaged(repo: &Repo) -> Result<bool> {
     let index = repo.index()?;
-    let changes = repo.local_changes(&index, &Pathspec::default())?;
+    let changes = worktree::local_changes(repo, &index, &Pathspec::default())?;
     Ok(index.has_conflicts() || changes.iter().any(|local| local.is_change() && local.entry.mode != Mode::Submodule))
 }
 

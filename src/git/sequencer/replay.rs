@@ -8,7 +8,7 @@ use crate::git::merge::{self, Labels, Merged};
 use crate::git::message::without_leading_blanks;
 use crate::git::objects::Commit;
 use crate::git::pretty::{self, Format, Printer, commit_to_reuse};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 /// What happens to a commit whose change turns out to be there already.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -110,7 +110,7 @@ impl Replay {
 
     /// For standard error.
     pub fn describe(&self, repo: &Repo) -> Result<String> {
-        Ok(format!("{}... {}", repo.abbreviate(self.id)?, self.title().as_bstr()))
+        Ok(format!("{}... {}", revision::abbreviate(repo, self.id)?, self.title().as_bstr()))
     }
 
     pub fn changes_nothing(&self, repo: &Repo) -> Result<bool> {
@@ -119,7 +119,7 @@ impl Replay {
 
     /// The commit's tree and its parent's, each with its label.
     fn ends(&self, repo: &Repo) -> Result<[(ObjectId, BString); 2]> {
-        let label = cat!(repo.abbreviate(self.id)?, " (", self.title(), ")");
+        let label = cat!(revision::abbreviate(repo, self.id)?, " (", self.title(), ")");
         let parent_label = if self.parent.is_some() { cat!("parent of ", label) } else { "(empty tree)".into() };
         Ok([(self.commit.tree, label), (repo.tree_or_empty(self.parent)?, parent_label)])
     }

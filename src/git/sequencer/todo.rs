@@ -6,7 +6,7 @@ use crate::base::{Context, Result};
 use crate::git::message::Comments;
 use crate::git::objects::Kind;
 use crate::git::repo::refs;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -123,7 +123,7 @@ impl Line {
             _ => {
                 let name;
                 (name, rest) = split_word(rest);
-                let commit = repo.resolve_as(name, Kind::Commit)?;
+                let commit = revision::resolve_as(repo, name, Kind::Commit)?;
                 line.commit = Some(commit.ok_or_else(|| failed!("'{}' is not a commit", name.as_bstr()))?);
             }
         }
@@ -145,7 +145,8 @@ impl Line {
     /// With its commit abbreviated, and if `terse`, its command too.
     pub fn short_text(&self, repo: &Repo, terse: bool) -> Result<BString> {
         let (long, short) = self.command.names();
-        Ok(self.spelt(if terse { short } else { long }, self.commit.map(|id| repo.abbreviate(id)).transpose()?))
+        Ok(self
+            .spelt(if terse { short } else { long }, self.commit.map(|id| revision::abbreviate(repo, id)).transpose()?))
     }
 }
 

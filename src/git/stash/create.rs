@@ -11,9 +11,8 @@ use crate::git::objects::Commit;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
 use crate::git::pretty::format_commit;
-use crate::git::worktree::{Found, FoundKind, Ignores};
-use crate::git::worktree::{store_files, with_local_changes};
-use crate::git::{Mode, ObjectId, Repo, checkout, diff};
+use crate::git::worktree::{self, Found, FoundKind, Ignores, store_files, with_local_changes};
+use crate::git::{Mode, ObjectId, Repo, checkout, diff, revision};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Untracked {
@@ -56,7 +55,7 @@ impl Choice {
             Untracked::Taken => Ignores::standard(repo)?,
             Untracked::AllTaken => Ignores::none(repo)?,
         };
-        let mut found = repo.untracked(&*repo.index()?, &self.spec, &ignores, false)?;
+        let mut found = worktree::untracked(repo, &*repo.index()?, &self.spec, &ignores, false)?;
         found.retain(|found| !found.ignored);
         Ok(found)
     }
@@ -68,8 +67,7 @@ pub fn has_changes(repo: &Repo, choice: &Choice) -> Result<bool> {
     let counts = |change: &diff::Change| change.old.iter().chain(&change.new).any(|side| side.mode != Mode::Submodule);
     Ok(repo.head()?.id.is_none()
         || plumbing.tree_to_index(repo, repo.head_tree()?, &index, &choice.spec)?.iter().any(counts)
-        || repo
-            .local_changes(&index, &choice.spec)?
+        || worktree::local_changes(repo, &index, &choice.spec)?
             .iter()
             .any(|local| local.is_change() && local.entry.mode.is_blob() && !repo.is_protected(&local.entry.path))
         || choice.untracked(repo)?.iter().any(|found| found.kind != FoundKind::Folder))
@@ -144,7 +142,7 @@ pub fn autostash(planner: &mut Planner) -> Result<Option<ObjectId>> {
         return Ok(None);
     }
     let (stash, _) = create(planner, &choice).map_err(|why| fatal!("Cannot autostash: {why}"))?;
-    put!(planner.out, "Created autostash: ", planner.repo.abbreviate(stash.id)?, "\n")?;
+    put!(planner.out, "Created autostash: ", revision::abbreviate(&planner.repo, stash.id)?, "\n")?;
     checkout::force(planner, stash.base)?;
     Ok(Some(stash.id))
 }

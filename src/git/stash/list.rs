@@ -4,9 +4,9 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::{REF, Stash};
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
+use crate::git::{Repo, revision};
 
 /// A stash as a command names it.
 pub struct Named {
@@ -24,7 +24,7 @@ impl Named {
             [word] => (*word).into(),
             _ => return Err(failed!("Too many revisions specified")),
         };
-        let id = repo.resolve(&name)?.ok_or_else(|| failed!("{name} is not a valid reference"))?;
+        let id = revision::resolve(repo, &name)?.ok_or_else(|| failed!("{name} is not a valid reference"))?;
         Ok(Self { name, stash: Stash::read(repo, repo.objects.peel(id, None)?.unwrap_or(id))? })
     }
 
@@ -33,7 +33,7 @@ impl Named {
         let Some((list, place)) = self.name.strip_suffix(b"}").and_then(|name| name.split_once_str("@{")) else {
             return Ok(None);
         };
-        let listed = repo.expand_ref(list)?.is_some_and(|full| full == REF);
+        let listed = revision::expand_ref(repo, list)?.is_some_and(|full| full == REF);
         Ok(place.to_str().ok().and_then(|place| place.parse().ok()).filter(|_| listed))
     }
 

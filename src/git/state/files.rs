@@ -9,7 +9,7 @@ use super::{Hashes, Items, parts};
 use crate::base::{Context, Result};
 use crate::git::Repo;
 use crate::git::pathspec::Pathspec;
-use crate::git::worktree::{FoundKind, Ignores};
+use crate::git::worktree::{self, FoundKind, Ignores};
 use crate::sys::{Cursor, FileKind, Folder, Memo, Meta, parallel, split_path};
 
 const MAX_NESTING: usize = 16;
@@ -17,7 +17,7 @@ const MAX_NESTING: usize = 16;
 pub fn worktree(repo: &Repo, touched: &[BString], hashes: &Hashes<'_>, depth: usize) -> Result<Items> {
     let Ok(root) = repo.worktree() else { return Ok(Items::default()) };
     let index = repo.index()?;
-    let untracked = repo.untracked(&index, &Pathspec::default(), &Ignores::standard(repo)?, false)?;
+    let untracked = worktree::untracked(repo, &index, &Pathspec::default(), &Ignores::standard(repo)?, false)?;
     let untracked = untracked.iter().filter(|found| !found.ignored && found.kind != FoundKind::Folder);
     let mut others: BTreeSet<&[u8]> =
         touched.iter().map(|path| path.as_slice()).filter(|path| !path.is_empty()).collect();
@@ -76,7 +76,7 @@ fn value(
     let (letter, hash) = match meta.kind {
         FileKind::Special => (b's', [0; 32]),
         FileKind::Link => (b'l', *blake3::hash(&folder.read_link(name)?).as_bytes()),
-        FileKind::Folder if !repo.is_nested_repository(path) => return Ok(None),
+        FileKind::Folder if !worktree::is_nested_repository(repo, path) => return Ok(None),
         FileKind::Folder if depth == MAX_NESTING => {
             return Err(fatal!("repositories nest more than {MAX_NESTING} deep"));
         }

@@ -13,7 +13,7 @@ use crate::git::index::{Entry, Index};
 use crate::git::pathspec::Pathspec;
 use crate::git::repo::Head;
 use crate::git::submodule::{Dirt, Ignore, Modules};
-use crate::git::worktree::{Difference, Local};
+use crate::git::worktree::{self, Difference, Local};
 use crate::git::{Mode, ObjectId, Repo};
 use crate::sys::parallel;
 
@@ -93,7 +93,7 @@ impl Status {
             status.add_staged(repo, spec, options).map(|()| status)
         };
         // Looking at every file takes longest, and keeps the other cores busy where the rest can use only one.
-        let compare = || repo.local_changes(index, spec);
+        let compare = || worktree::local_changes(repo, index, spec);
         let (status, local) = match index.entries().len() {
             ..=COMPARE_BESIDE_FROM => (find_the_rest(), compare()),
             _ => parallel::both(find_the_rest, compare),

@@ -1,4 +1,6 @@
 //! Whether a submodule has changes of its own.
+//!
+//! A diff needs that, and it takes the submodule's status, which takes a diff. So this is a method, and no import.
 
 use super::{Status, Untracked};
 use crate::base::Result;

@@ -8,7 +8,7 @@ use super::writer::{Ink, StatusWriter};
 use crate::base::bytes::of_path;
 use crate::base::{Result, text};
 use crate::git::message::Comments;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 /// How many commands are shown from each end of a rebase's list.
 const COMMANDS_SHOWN: usize = 2;
@@ -80,7 +80,7 @@ fn am(empty: bool, pen: &mut StatusWriter) -> Result {
 fn series(title: &str, commit: Option<ObjectId>, conflicts: bool, pen: &mut StatusWriter) -> Result {
     let verb = title.to_lowercase();
     pen.say(match commit {
-        Some(id) => format!("You are currently {verb}ing commit {}.", pen.repo.abbreviate(id)?),
+        Some(id) => format!("You are currently {verb}ing commit {}.", revision::abbreviate(pen.repo, id)?),
         None => format!("{title} currently in progress."),
     })?;
     let run = format!(r#"run "git {verb} --continue""#);
@@ -146,9 +146,15 @@ fn listed(repo: &Repo, name: &str) -> Result<Option<Vec<BString>>> {
 fn abbreviated(repo: &Repo, line: &[u8]) -> Result<BString> {
     let mut words = line.splitn_str(3, " ");
     let (Some(command), Some(name)) = (words.next(), words.next()) else { return Ok(line.into()) };
-    let id = repo.resolve(name).ok().flatten().filter(|_| !matches!(command, b"exec" | b"x" | b"label" | b"l"));
+    let id =
+        revision::resolve(repo, name).ok().flatten().filter(|_| !matches!(command, b"exec" | b"x" | b"label" | b"l"));
     let Some(id) = id else { return Ok(line.into()) };
-    Ok(cat!(command, " ", repo.abbreviate(id)?, words.next().map(|rest| cat!(" ", rest)).unwrap_or_default()))
+    Ok(cat!(
+        command,
+        " ",
+        revision::abbreviate(repo, id)?,
+        words.next().map(|rest| cat!(" ", rest)).unwrap_or_default()
+    ))
 }
 
 fn commands(pen: &mut StatusWriter) -> Result {

@@ -10,7 +10,7 @@ use crate::base::bytes::folders;
 use crate::git::Repo;
 use crate::git::index::Index;
 use crate::git::pathspec::Pathspec;
-use crate::git::worktree::{Found, FoundKind, Ignores, Spellings};
+use crate::git::worktree::{self, Found, FoundKind, Ignores, Spellings};
 use crate::sys::FileKind;
 
 #[derive(Default)]
@@ -55,9 +55,9 @@ impl Others {
         let enters = traditional && (!grouped || !is_all);
         let ignores = Ignores::standard(repo)?;
         let found = if grouped && is_all && options.ignored == Ignored::No {
-            repo.untracked_sample(index, spec, &ignores)?
+            worktree::untracked_sample(repo, index, spec, &ignores)?
         } else {
-            repo.untracked(index, spec, &ignores, enters)?
+            worktree::untracked(repo, index, spec, &ignores, enters)?
         };
         let spellings = Spellings::of(repo, index)?;
         let is_whole = |folder: &[u8]| grouped && !spellings.holds_tracked(folder) && spec.matches(folder);

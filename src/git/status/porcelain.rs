@@ -5,7 +5,7 @@ use super::{Item, Status};
 use crate::base::Result;
 use crate::git::branch::{Relation, standing_of};
 use crate::git::diff::{Change, Side};
-use crate::git::worktree::Hashing;
+use crate::git::worktree::{self, Hashing};
 use crate::git::{Mode, ObjectId};
 
 pub fn print(status: &Status, pen: &mut StatusWriter) -> Result {
@@ -82,10 +82,10 @@ fn unmerged(path: &[u8], letters: &str, item: &Item, pen: &mut StatusWriter) -> 
     let stages = [1, 2, 3]
         .map(|stage| item.conflict.iter().find(|entry| entry.stage == stage).map(|entry| (entry.mode, entry.id)));
     let known = item.conflict.first().map(|entry| entry.mode);
-    let on_disk = match pen.repo.work_mode(path)? {
+    let on_disk = match worktree::work_mode(pen.repo, path)? {
         Some(Mode::Tree) if known == Some(Mode::Submodule) => known,
-        Some(Mode::Tree) => pen.repo.work_entry(path, known, Hashing::Only)?.map(|entry| entry.mode),
-        mode => mode.map(|mode| pen.repo.recorded_mode(mode, known)).transpose()?,
+        Some(Mode::Tree) => worktree::work_entry(pen.repo, path, known, Hashing::Only)?.map(|entry| entry.mode),
+        mode => mode.map(|mode| worktree::recorded_mode(pen.repo, mode, known)).transpose()?,
     };
     record(pen, cat!("u ", letters, " ", fields(item, &stages, on_disk, pen), " ", pen.path(path)))
 }

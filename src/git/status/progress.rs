@@ -5,7 +5,7 @@ use bstr::{BString, ByteSlice};
 use crate::base::Result;
 use crate::git::objects::Kind;
 use crate::git::repo::refs::branch_name;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 /// What the next commit would conclude.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +55,7 @@ fn name_in(repo: &Repo, file: &str) -> Result<Option<BString>> {
     let text = repo.git_file(file)?.unwrap_or_default();
     let name = text.trim_ascii_end();
     Ok(match ObjectId::from_hex(name) {
-        Ok(id) => Some(repo.abbreviate(id)?.into()),
+        Ok(id) => Some(revision::abbreviate(repo, id)?.into()),
         Err(_) if name.is_empty() || name == b"detached HEAD" => None,
         Err(_) => Some(branch_name(name).into()),
     })
@@ -97,8 +97,8 @@ pub fn detached_from(repo: &Repo) -> Result<Option<(BString, bool)>> {
         Some((entry.message.strip_prefix(b"checkout: moving from ")?.split_once_str(" to ")?.1, entry.new))
     });
     let Some((typed, id)) = switch else { return Ok(None) };
-    let meanings = repo.meanings(typed).collect::<Result<Vec<_>>>()?;
-    let mut name = BString::from(repo.abbreviate(id)?);
+    let meanings = revision::meanings(repo, typed).collect::<Result<Vec<_>>>()?;
+    let mut name = BString::from(revision::abbreviate(repo, id)?);
     if let [only] = &meanings[..]
         && let (full, Some(tip)) = repo.follow_ref(only)?
         && typed != b"HEAD"

@@ -10,7 +10,7 @@ use crate::base::Result;
 use crate::git::diff::{Change, Side};
 use crate::git::objects::Commit;
 use crate::git::submodule::{Ignore, Modules};
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, revision};
 
 const DIGITS: usize = 7;
 
@@ -55,7 +55,7 @@ pub fn print(status: &Status, pen: &mut StatusWriter) -> Result {
 
 /// The commits from `tip` down its first parents, as far as `other` doesn't have them.
 fn own_commits(repo: &Repo, tip: Option<ObjectId>, other: Option<ObjectId>) -> Result<Vec<Commit>> {
-    let own: HashSet<ObjectId> = repo.range(tip.as_slice(), other.as_slice())?.into_iter().collect();
+    let own: HashSet<ObjectId> = revision::range(repo, tip.as_slice(), other.as_slice())?.into_iter().collect();
     let (mut commits, mut next) = (Vec::new(), tip);
     while let Some(id) = next.filter(|id| own.contains(id) && commits.len() < own.len()) {
         next = commits.push_mut(repo.commit(id)?).parents.first().copied();

@@ -7,7 +7,7 @@ use crate::base::Result;
 use crate::git::args::Args;
 use crate::git::config::{Entry, parse_bool};
 use crate::git::remote::Remote;
-use crate::git::{Invocation, Repo, submodule};
+use crate::git::{Invocation, Repo, submodule, worktree};
 
 const TABLE: &str = include_str!("support.tsv");
 
@@ -110,7 +110,8 @@ pub fn check_variables(call: &Invocation) -> Result {
 
 /// Fails if something is set that is refused on this occasion. Otherwise it gives the notices.
 pub fn check(repo: &Repo, occasion: Occasion) -> Result<String> {
-    let has_submodules = || repo.worktree().is_ok() && matches!(repo.work_mode(submodule::FILE), Ok(Some(_)));
+    let has_submodules =
+        || repo.worktree().is_ok() && matches!(worktree::work_mode(repo, submodule::FILE), Ok(Some(_)));
     let mut notices = String::new();
     for row in rows() {
         let is_due = |listed: &&str| occasion.names.contains(&listed.trim_end_matches("+submodules"));

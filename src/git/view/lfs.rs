@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::{MAX_SHOWN_BYTES, View};
 use crate::base::text::line;
-use crate::git::lfs::Pointer;
+use crate::git::lfs::{self, Pointer};
 use crate::git::remote::lfs::Upload;
 
 impl View<'_> {
@@ -17,7 +17,7 @@ impl View<'_> {
             return data;
         }
         // A store that can't be read must not make the request unreadable.
-        self.repo.lfs_bytes(pointer).ok().flatten().unwrap_or_else(|| {
+        lfs::bytes(self.repo, pointer).ok().flatten().unwrap_or_else(|| {
             say!(self, "(NOT SHOWN: that object is not here)");
             data
         })

@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use gix_glob::pattern::Case;
-use gix_utils::str::precompose_bstr;
 
 use crate::base::Result;
 use crate::base::bytes::folders;
@@ -16,45 +15,24 @@ use crate::sys::FileKind;
 
 pub type Name<'a> = (Cow<'a, [u8]>, FileKind);
 
-impl Repo {
-    /// A path from the top as Git names it under `core.precomposeUnicode`: with `é` for `e` and a combining accent.
-    ///
-    /// A file that the other name doesn't lead to keeps its own, so the setting does no harm on Linux's file systems.
-    pub fn composed<'a>(&self, path: &'a [u8]) -> Result<Cow<'a, [u8]>> {
-        if path.is_ascii() || !self.config.bool_or("core.precomposeUnicode", false)? {
-            return Ok(path.into());
+/// The sorted `names` of `folder`, each as [`Repo::composed`] has it, and still sorted.
+pub(super) fn composed_names<'a>(
+    repo: &Repo,
+    folder: &[u8],
+    names: impl Iterator<Item = (&'a [u8], FileKind)>,
+) -> Result<Vec<Name<'a>>> {
+    let mut names: Vec<Name<'a>> = names.map(|(name, kind)| (name.into(), kind)).collect();
+    let mut has_changed = false;
+    for (name, _) in names.iter_mut().filter(|(name, _)| !name.is_ascii()) {
+        if let Cow::Owned(path) = repo.composed(&cat!(folder, name))? {
+            *name = crate::sys::split_path(&path).1.to_vec().into();
+            has_changed = true;
         }
-        let composed = bstr::join("/", path.split_str("/").map(|name| precompose_bstr(name.as_bstr().into()).to_vec()));
-        if composed == path {
-            return Ok(path.into());
-        }
-        let identity = |path: &[u8]| {
-            let meta = self.worktree().ok()?.meta(path.strip_suffix(b"/").unwrap_or(path)).ok()??;
-            Some((meta.device, meta.inode))
-        };
-        let is_another_file = identity(path).is_some_and(|own| identity(&composed) != Some(own));
-        Ok(if is_another_file { path.into() } else { composed.into() })
     }
-
-    /// The sorted `names` of `folder`, each as [`Self::composed`] has it, and still sorted.
-    pub(super) fn composed_names<'a>(
-        &self,
-        folder: &[u8],
-        names: impl Iterator<Item = (&'a [u8], FileKind)>,
-    ) -> Result<Vec<Name<'a>>> {
-        let mut names: Vec<Name<'a>> = names.map(|(name, kind)| (name.into(), kind)).collect();
-        let mut has_changed = false;
-        for (name, _) in names.iter_mut().filter(|(name, _)| !name.is_ascii()) {
-            if let Cow::Owned(path) = self.composed(&cat!(folder, name))? {
-                *name = crate::sys::split_path(&path).1.to_vec().into();
-                has_changed = true;
-            }
-        }
-        if has_changed {
-            names.sort_by(|one, other| one.0.cmp(&other.0));
-        }
-        Ok(names)
+    if has_changed {
+        names.sort_by(|one, other| one.0.cmp(&other.0));
     }
+    Ok(names)
 }
 
 /// Finds an index's paths as `core.ignoreCase` has Git find them, which is with ASCII letters in either case.

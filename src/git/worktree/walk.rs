@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 
 use super::ignore::Level;
-use super::{Ignores, Spellings};
+use super::{Ignores, Spellings, spelling};
 use crate::base::bytes::as_path;
 use crate::base::{Context, Result};
 use crate::git::index::{self, Entry, Index, from};
@@ -66,77 +66,69 @@ struct Walk<'a> {
     spellings: Spellings<'a>,
 }
 
-impl Repo {
-    /// Untracked and ignored paths that match `spec`, sorted. An ignored folder with nothing tracked
-    /// in it is one result, unless `enter_ignored` is set; it is listed if `spec` could match within it.
-    pub fn untracked(
-        &self,
-        index: &Index,
-        spec: &Pathspec,
-        ignores: &Ignores,
-        enter_ignored: bool,
-    ) -> Result<Vec<Found>> {
-        self.walk(index, spec, ignores, if enter_ignored { Depth::Ignored } else { Depth::Untracked })
-    }
+/// Untracked and ignored paths that match `spec`, sorted. An ignored folder with nothing tracked
+/// in it is one result, unless `enter_ignored` is set; it is listed if `spec` could match within it.
+pub fn untracked(
+    repo: &Repo,
+    index: &Index,
+    spec: &Pathspec,
+    ignores: &Ignores,
+    enter_ignored: bool,
+) -> Result<Vec<Found>> {
+    walk(repo, index, spec, ignores, if enter_ignored { Depth::Ignored } else { Depth::Untracked })
+}
 
-    /// As [`Self::untracked`], but of a folder with nothing tracked in it, one untracked file may stand for all.
-    pub fn untracked_sample(&self, index: &Index, spec: &Pathspec, ignores: &Ignores) -> Result<Vec<Found>> {
-        self.walk(index, spec, ignores, Depth::Sample)
-    }
+/// As [`untracked`], but of a folder with nothing tracked in it, one untracked file may stand for all.
+pub fn untracked_sample(repo: &Repo, index: &Index, spec: &Pathspec, ignores: &Ignores) -> Result<Vec<Found>> {
+    walk(repo, index, spec, ignores, Depth::Sample)
+}
 
-    fn walk(&self, index: &Index, spec: &Pathspec, ignores: &Ignores, depth: Depth) -> Result<Vec<Found>> {
-        // A file that the draft removes would be no proof of the others.
-        let drafted = self.draft.files_below(&Area::Work, b"").next().is_some();
-        let depth = if depth == Depth::Sample && drafted { Depth::Untracked } else { depth };
-        spec.starts().into_iter().try_for_each(|named| self.check_visible(named))?;
-        self.note(|scope| scope.untracked.extend(spec.starts().into_iter().map(Into::into)));
-        let is_whole = spec.starts().iter().any(|start| start.is_empty());
-        let listings = Memo::load(self.call.cache.as_deref().filter(|_| is_whole), "folders", self.location.top());
-        let walk = Walk { repo: self, spec, ignores, depth, listings, spellings: Spellings::of(self, index)? };
-        let mut found = Vec::new();
-        let mut visits =
-            vec![Visit { path: BString::default(), tracked: index.entries(), level: Level::default(), ignored: false }];
-        while !visits.is_empty() {
-            let steps = parallel::chunks(&std::mem::take(&mut visits), 64, |visits| {
-                let (mut steps, mut cursor) = (Vec::new(), Cursor::new(self.worktree()?));
-                for visit in visits {
-                    let read = walk.read(visit, &mut cursor, &mut steps);
-                    read.context(|| format!("cannot read the folder '{}'", visit.path))?;
-                }
-                Ok(steps)
-            })?;
-            for step in steps {
-                match step {
-                    Step::Found(one) => found.push(one),
-                    Step::Enter(visit) => visits.push(visit),
-                }
+fn walk(repo: &Repo, index: &Index, spec: &Pathspec, ignores: &Ignores, depth: Depth) -> Result<Vec<Found>> {
+    // A file that the draft removes would be no proof of the others.
+    let drafted = repo.draft.files_below(&Area::Work, b"").next().is_some();
+    let depth = if depth == Depth::Sample && drafted { Depth::Untracked } else { depth };
+    spec.starts().into_iter().try_for_each(|named| repo.check_visible(named))?;
+    repo.note(|scope| scope.untracked.extend(spec.starts().into_iter().map(Into::into)));
+    let is_whole = spec.starts().iter().any(|start| start.is_empty());
+    let listings = Memo::load(repo.call.cache.as_deref().filter(|_| is_whole), "folders", repo.location.top());
+    let walk = Walk { repo, spec, ignores, depth, listings, spellings: Spellings::of(repo, index)? };
+    let mut found = Vec::new();
+    let mut visits =
+        vec![Visit { path: BString::default(), tracked: index.entries(), level: Level::default(), ignored: false }];
+    while !visits.is_empty() {
+        let steps = parallel::chunks(&std::mem::take(&mut visits), 64, |visits| {
+            let (mut steps, mut cursor) = (Vec::new(), Cursor::new(repo.worktree()?));
+            for visit in visits {
+                let read = walk.read(visit, &mut cursor, &mut steps);
+                read.context(|| format!("cannot read the folder '{}'", visit.path))?;
+            }
+            Ok(steps)
+        })?;
+        for step in steps {
+            match step {
+                Step::Found(one) => found.push(one),
+                Step::Enter(visit) => visits.push(visit),
             }
         }
-        walk.listings.store(MEMO_FROM_FOLDERS);
-        found.retain(|one| self.draft.file(&Area::Work, one.path.strip_suffix(b"/").unwrap_or(&one.path)).is_none());
-        found.retain(|one| !self.is_hidden(&one.path) && !self.is_placeholder(&one.path));
-        for (path, content) in self.draft.files_below(&Area::Work, b"") {
-            if content.is_some_and(|content| content.mode.is_blob())
-                && index.stages(path).is_empty()
-                && spec.matches(path)
-            {
-                found.push(Found {
-                    path: path.clone(),
-                    kind: FoundKind::File,
-                    ignored: ignores.is_ignored(path, false)?,
-                });
-            }
+    }
+    walk.listings.store(MEMO_FROM_FOLDERS);
+    found.retain(|one| repo.draft.file(&Area::Work, one.path.strip_suffix(b"/").unwrap_or(&one.path)).is_none());
+    found.retain(|one| !repo.is_hidden(&one.path) && !repo.is_placeholder(&one.path));
+    for (path, content) in repo.draft.files_below(&Area::Work, b"") {
+        if content.is_some_and(|content| content.mode.is_blob()) && index.stages(path).is_empty() && spec.matches(path)
+        {
+            found.push(Found { path: path.clone(), kind: FoundKind::File, ignored: ignores.is_ignored(path, false)? });
         }
-        found.sort_by(|one, other| one.path.cmp(&other.path));
-        Ok(found)
     }
+    found.sort_by(|one, other| one.path.cmp(&other.path));
+    Ok(found)
+}
 
-    /// Whether the folder at `path` is the worktree of another repository.
-    pub fn is_nested_repository(&self, path: &[u8]) -> bool {
-        let dot_git = self.location.top().join(as_path(path)).join(".git");
-        let Ok(Some(found)) = Location::at_git_dir(&dot_git) else { return false };
-        found.git_dir != self.location.git_dir && !found.has_nonsense_head()
-    }
+/// Whether the folder at `path` is the worktree of another repository.
+pub fn is_nested_repository(repo: &Repo, path: &[u8]) -> bool {
+    let dot_git = repo.location.top().join(as_path(path)).join(".git");
+    let Ok(Some(found)) = Location::at_git_dir(&dot_git) else { return false };
+    found.git_dir != repo.location.git_dir && !found.has_nonsense_head()
 }
 
 impl Walk<'_> {
@@ -149,7 +141,7 @@ impl Walk<'_> {
             listed => listed?,
         };
         let Some(listed) = listed else { return Ok(()) };
-        let composed = self.repo.composed_names(&visit.path, listed.iter())?;
+        let composed = spelling::composed_names(self.repo, &visit.path, listed.iter())?;
         let names: Vec<(&[u8], FileKind)> = composed.iter().map(|(name, kind)| (name.as_ref(), *kind)).collect();
         let tracked = visit.tracked;
         let has = |wanted: &[u8]| names.iter().any(|(name, _)| *name == wanted);
@@ -158,7 +150,7 @@ impl Walk<'_> {
         let is_new_folder =
             tracked.is_empty() && !visit.path.is_empty() && self.spellings.folded(&visit.path).is_none();
         if is_new_folder {
-            let nested = has(b".git") && self.repo.is_nested_repository(bare_path);
+            let nested = has(b".git") && is_nested_repository(self.repo, bare_path);
             if nested || names.iter().all(|(name, _)| *name == b".git") {
                 if self.spec.matches(&visit.path) {
                     report(&visit.path, if nested { FoundKind::Repository } else { FoundKind::Folder }, visit.ignored);

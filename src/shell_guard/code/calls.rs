@@ -5,7 +5,7 @@ use tree_sitter::Node;
 use super::{Term, Walk};
 use crate::policy::guard::{Capability, Language};
 use crate::shell_guard::effects::Change;
-use crate::shell_guard::programs::Options;
+use crate::shell_guard::programs::{Options, files};
 use crate::shell_guard::rules::{self, Act};
 use crate::shell_guard::syntax::named_children;
 use crate::shell_guard::value::{NAME, Taint, UNKNOWN, Value};
@@ -136,7 +136,7 @@ impl<'w> Walk<'w, '_> {
             Act::Write => analysis.write(&first, Change::Replace, &at(1)),
             Act::Change => analysis.change(&first, Change::Append),
             Act::Remove => analysis.change(&first, Change::Remove),
-            Act::Copy | Act::Move => analysis.copy(&first, &at(1), act == Act::Move),
+            Act::Copy | Act::Move => files::copy(analysis, &first, &at(1), act == Act::Move),
             Act::Network | Act::Download => {
                 self.has_socket |= name.starts_with("socket") || name.starts_with("net.");
                 analysis.send(carried, &analysis.command.clone());
@@ -164,7 +164,7 @@ impl<'w> Walk<'w, '_> {
             Act::Home => return analysis.scalar("HOME"),
             Act::Cwd => return analysis.scalar("PWD"),
             Act::Chdir => analysis.change_folder(&first),
-            Act::Temporary => return analysis.temporary(&Options::default()),
+            Act::Temporary => return files::temporary(analysis, &Options::default()),
             Act::Environment => {
                 let value = analysis.scalar(&first.text);
                 let is_unset = value.text.contains(UNKNOWN) && value.taint == Taint::default() && first.is_known();

@@ -1,6 +1,6 @@
 //! `find`, `fd` and `ls`, as patterns for the paths that they would print.
 
-use super::{Call, Options};
+use super::{Call, Options, wrappers};
 use crate::shell_guard::analysis::Analysis;
 use crate::shell_guard::effects::Change;
 use crate::shell_guard::value::{NAME, Value};
@@ -61,43 +61,41 @@ fn selected(roots: &[Value], tests: &[Value]) -> Vec<Value> {
     roots.iter().flat_map(below).collect()
 }
 
-impl Analysis<'_> {
-    pub(super) fn find(&mut self, call: &Call<'_>) -> Value {
-        if call.name != "find" {
-            return self.fd(call);
-        }
-        let is_link_option = |word: &&Value| matches!(word.text.as_str(), "-H" | "-L" | "-P");
-        let words = &call.arguments[call.arguments.iter().take_while(is_link_option).count()..];
-        let (roots, expression) =
-            words.split_at(words.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count());
-        let roots = if roots.is_empty() { vec![".".into()] } else { roots.to_vec() };
-        let (mut tests, mut words, mut output) = (Vec::new(), expression.iter(), None::<Value>);
-        while let Some(word) = words.next().filter(|_| self.spend(roots.len() * tests.len() / 8)) {
-            match word.text.as_str() {
-                "-delete" => selected(&roots, &tests).iter().for_each(|path| self.change(path, Change::Remove)),
-                "-fprint" | "-fprint0" | "-fprintf" | "-fls" => {
-                    words.next().iter().for_each(|path| self.change(path, Change::Replace))
-                }
-                "-exec" | "-execdir" | "-ok" | "-okdir" => {
-                    let command: Vec<Value> =
-                        words.by_ref().take_while(|word| !matches!(word.text.as_str(), ";" | "+")).cloned().collect();
-                    let printed = self.for_each(&command, "{}", &selected(&roots, &tests));
-                    output.get_or_insert_default().push(&printed);
-                }
-                _ => tests.push(word.clone()),
+pub(super) fn find(analysis: &mut Analysis<'_>, call: &Call<'_>) -> Value {
+    if call.name != "find" {
+        return fd(analysis, call);
+    }
+    let is_link_option = |word: &&Value| matches!(word.text.as_str(), "-H" | "-L" | "-P");
+    let words = &call.arguments[call.arguments.iter().take_while(is_link_option).count()..];
+    let (roots, expression) =
+        words.split_at(words.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count());
+    let roots = if roots.is_empty() { vec![".".into()] } else { roots.to_vec() };
+    let (mut tests, mut words, mut output) = (Vec::new(), expression.iter(), None::<Value>);
+    while let Some(word) = words.next().filter(|_| analysis.spend(roots.len() * tests.len() / 8)) {
+        match word.text.as_str() {
+            "-delete" => selected(&roots, &tests).iter().for_each(|path| analysis.change(path, Change::Remove)),
+            "-fprint" | "-fprint0" | "-fprintf" | "-fls" => {
+                words.next().iter().for_each(|path| analysis.change(path, Change::Replace))
             }
+            "-exec" | "-execdir" | "-ok" | "-okdir" => {
+                let command: Vec<Value> =
+                    words.by_ref().take_while(|word| !matches!(word.text.as_str(), ";" | "+")).cloned().collect();
+                let printed = wrappers::for_each(analysis, &command, "{}", &selected(&roots, &tests));
+                output.get_or_insert_default().push(&printed);
+            }
+            _ => tests.push(word.clone()),
         }
-        output.unwrap_or_else(|| lines(&selected(&roots, &tests)))
     }
+    output.unwrap_or_else(|| lines(&selected(&roots, &tests)))
+}
 
-    fn fd(&mut self, call: &Call<'_>) -> Value {
-        let is_action = |word: &Value| matches!(word.text.as_str(), "-x" | "-X" | "--exec" | "--exec-batch");
-        let (search, action) =
-            call.arguments.split_at(call.arguments.iter().position(is_action).unwrap_or(call.arguments.len()));
-        let operands = Options::parse(search, "-e -t -d -E --extension --type --max-depth --exclude", None).operands;
-        let found = entries(operands.get(1..).filter(|roots| !roots.is_empty()).unwrap_or(&[".".into()]));
-        let [_, command @ ..] = action else { return found };
-        let placeholder = (!command.iter().any(|word| word.text.contains("{}"))).then(|| "{}".into());
-        self.for_each(&command.iter().cloned().chain(placeholder).collect::<Vec<_>>(), "{}", &found.fields())
-    }
+fn fd(analysis: &mut Analysis<'_>, call: &Call<'_>) -> Value {
+    let is_action = |word: &Value| matches!(word.text.as_str(), "-x" | "-X" | "--exec" | "--exec-batch");
+    let (search, action) =
+        call.arguments.split_at(call.arguments.iter().position(is_action).unwrap_or(call.arguments.len()));
+    let operands = Options::parse(search, "-e -t -d -E --extension --type --max-depth --exclude", None).operands;
+    let found = entries(operands.get(1..).filter(|roots| !roots.is_empty()).unwrap_or(&[".".into()]));
+    let [_, command @ ..] = action else { return found };
+    let placeholder = (!command.iter().any(|word| word.text.contains("{}"))).then(|| "{}".into());
+    wrappers::for_each(analysis, &command.iter().cloned().chain(placeholder).collect::<Vec<_>>(), "{}", &found.fields())
 }

@@ -1,10 +1,10 @@
 //! What a program would do, by the role that `programs.tsv` gives it.
 
 mod archives;
-mod files;
+pub(super) mod files;
 mod find;
 mod git;
-mod interpreters;
+pub(super) mod interpreters;
 mod network;
 mod options;
 mod packages;
@@ -69,8 +69,8 @@ impl Analysis<'_> {
             return Value::unknown(Taint::of(command).without(Taint::LEGIBLE) | input.taint);
         }
         let places = if program.text.contains('/') || is_pattern { self.places(program, true) } else { Vec::new() };
-        self.check_git(program, &places);
-        if let Some(output) = self.run_files(&places, command, input) {
+        git::check_git(self, program, &places);
+        if let Some(output) = interpreters::run_files(self, &places, command, input) {
             return output;
         }
         // A link or a pattern may give a known program another name.
@@ -130,43 +130,47 @@ impl Analysis<'_> {
             Role::Name => Value::from(NAME),
             Role::Locate if call.options.has("-a") => UNKNOWN.into(),
             Role::Locate => Value::join(operands, "\n"),
-            Role::Path => self.path_of(call),
-            Role::Temporary => self.temporary(&call.options),
+            Role::Path => files::path_of(self, call),
+            Role::Temporary => files::temporary(self, &call.options),
             Role::List => find::entries(operands),
             Role::Read | Role::Filter | Role::Translate | Role::Decode | Role::Search | Role::Sed | Role::Awk => {
-                self.filter(role, call, input)
+                files::filter(self, role, call, input)
             }
-            Role::Compress => self.compress(call),
-            Role::Archive => self.tar(call),
-            Role::Zip => self.zip(call),
-            Role::Dd => self.dd(call),
+            Role::Compress => archives::compress(self, call),
+            Role::Archive => archives::tar(self, call),
+            Role::Zip => archives::zip(self, call),
+            Role::Dd => files::dd(self, call),
             Role::Remove | Role::Overwrite | Role::Create | Role::Tee | Role::Edit | Role::Mode => {
-                self.alter(role, call)
+                files::alter(self, role, call)
             }
-            Role::Copy | Role::Move | Role::Link => self.copy_all(role, call),
-            Role::Find => self.find(call),
-            Role::Xargs => self.xargs(call),
-            Role::Env => self.env(call),
+            Role::Copy | Role::Move | Role::Link => files::copy_all(self, role, call),
+            Role::Find => find::find(self, call),
+            Role::Xargs => wrappers::xargs(self, call),
+            Role::Env => wrappers::env(self, call),
             Role::Printenv if operands.is_empty() => Value::unknown(Taint::ENVIRONMENT),
             Role::Printenv => {
                 Value::join(&operands.iter().map(|name| self.scalar(&name.text)).collect::<Vec<_>>(), "\n")
             }
             Role::Wrap => self.execute(operands, input),
-            Role::WrapSecond => self.wrap_second(call),
+            Role::WrapSecond => wrappers::wrap_second(self, call),
             Role::WrapLine => self.child_shell(&Value::join(operands, " "), &[], input),
-            Role::Sudo => self.sudo(call),
-            Role::Shell | Role::Python | Role::Javascript | Role::Foreign => self.interpreter(role, call),
-            Role::Runner => self.runner(call),
-            Role::Container => self.container(call),
-            Role::Curl | Role::Wget | Role::Network | Role::Upload | Role::Socket => self.client(role, call, input),
-            Role::Ssh => self.ssh(call),
-            Role::Transfer => self.transfer(call),
-            Role::Git => self.git(call),
-            Role::Npm => self.install(Registry::Npm, call),
-            Role::Pip => self.install(Registry::Pip, call),
-            Role::Cargo => self.install(Registry::Cargo, call),
-            Role::NpmRun => self.install_and_run(Registry::Npm, call),
-            Role::PipRun => self.install_and_run(Registry::Pip, call),
+            Role::Sudo => wrappers::sudo(self, call),
+            Role::Shell | Role::Python | Role::Javascript | Role::Foreign => {
+                interpreters::interpreter(self, role, call)
+            }
+            Role::Runner => interpreters::runner(self, call),
+            Role::Container => wrappers::container(self, call),
+            Role::Curl | Role::Wget | Role::Network | Role::Upload | Role::Socket => {
+                network::client(self, role, call, input)
+            }
+            Role::Ssh => network::ssh(self, call),
+            Role::Transfer => network::transfer(self, call),
+            Role::Git => git::git(self, call),
+            Role::Npm => packages::install(self, Registry::Npm, call),
+            Role::Pip => packages::install(self, Registry::Pip, call),
+            Role::Cargo => packages::install(self, Registry::Cargo, call),
+            Role::NpmRun => packages::install_and_run(self, Registry::Npm, call),
+            Role::PipRun => packages::install_and_run(self, Registry::Pip, call),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Call;
+use super::{Call, files};
 use crate::policy::guard::{Capability, Registry};
 use crate::shell_guard::analysis::Analysis;
 use crate::shell_guard::effects::read_start;
@@ -65,89 +65,85 @@ fn is_near(name: &str, known: &str) -> bool {
     }
 }
 
-impl Analysis<'_> {
-    /// Those of the folder that the line starts in, and of each above it in the workspace.
-    fn locked(&mut self, registry: Registry) -> &BTreeSet<String> {
-        let map = &self.map;
-        self.locks.entry(registry).or_insert_with(|| {
-            let in_workspace =
-                |folder: &&std::path::Path| map.workspace.as_ref().is_some_and(|top| folder.starts_with(top));
-            let mut names = BTreeSet::new();
-            for folder in std::path::Path::new(&map.start).ancestors().take_while(in_workspace) {
-                for file in lock_files(registry) {
-                    let bytes = read_start(&folder.join(file).to_string_lossy(), MAX_LOCK_BYTES).unwrap_or_default();
-                    let text = String::from_utf8_lossy(&bytes);
-                    let found =
-                        text.lines().filter_map(|line| locked_in(file, line)).map(|line| name_in(registry, line));
-                    names.extend(found.filter(|name| !name.is_empty()).map(|name| registry.canonical(name)));
-                }
+/// Those of the folder that the line starts in, and of each above it in the workspace.
+fn locked<'a>(analysis: &'a mut Analysis<'_>, registry: Registry) -> &'a BTreeSet<String> {
+    let map = &analysis.map;
+    analysis.locks.entry(registry).or_insert_with(|| {
+        let in_workspace =
+            |folder: &&std::path::Path| map.workspace.as_ref().is_some_and(|top| folder.starts_with(top));
+        let mut names = BTreeSet::new();
+        for folder in std::path::Path::new(&map.start).ancestors().take_while(in_workspace) {
+            for file in lock_files(registry) {
+                let bytes = read_start(&folder.join(file).to_string_lossy(), MAX_LOCK_BYTES).unwrap_or_default();
+                let text = String::from_utf8_lossy(&bytes);
+                let found = text.lines().filter_map(|line| locked_in(file, line)).map(|line| name_in(registry, line));
+                names.extend(found.filter(|name| !name.is_empty()).map(|name| registry.canonical(name)));
             }
-            names
-        })
-    }
-
-    fn package(&mut self, registry: Registry, wanted: &Value) {
-        // `alias@npm:real` installs `real`.
-        let text = wanted.text.rsplit("@npm:").next().unwrap_or_default().trim();
-        let name = name_in(registry, text);
-        let is_archive = [".whl", ".tgz", ".tar.gz", ".zip"].iter().any(|ending| text.ends_with(ending));
-        let is_shorthand =
-            registry == Registry::Npm && text[name.len()..].starts_with(['/', ':']) && !text.starts_with(['.', '/']);
-        if text.starts_with("file:") || text.starts_with(['.', '/']) && wanted.is_known() {
-            self.mention(wanted);
-        } else if text.contains("://") || is_shorthand {
-            self.note(Capability::PackageSource, text);
-        } else if text[name.len()..].starts_with([UNKNOWN, NAME]) || name.len() > MAX_NAME_BYTES {
-            self.flag(Capability::UnknownCode);
-        } else if !is_archive && !name.is_empty() && !text[name.len()..].starts_with('/') {
-            let name = registry.canonical(name);
-            let size = self.locked(registry).len();
-            if !self.spend(20 + size / 100) {
-                return;
-            }
-            let locked = self.locked(registry);
-            let known =
-                || rules::well_known(registry).map(|name| registry.canonical(name)).chain(locked.iter().cloned());
-            let is_known = locked.contains(&name) || known().any(|known| known == name);
-            let resembles = if is_known { None } else { known().find(|known| is_near(&name, known)) };
-            let locked = locked.contains(&name);
-            self.findings.insert(Finding::Package { registry, name, locked, resembles });
         }
-    }
+        names
+    })
+}
 
-    fn sources(&mut self, call: &Call<'_>) {
-        self.flag(Capability::Install);
-        call.options.values(SOURCES).iter().for_each(|source| self.note(Capability::PackageSource, &source.text));
+fn package(analysis: &mut Analysis<'_>, registry: Registry, wanted: &Value) {
+    // `alias@npm:real` installs `real`.
+    let text = wanted.text.rsplit("@npm:").next().unwrap_or_default().trim();
+    let name = name_in(registry, text);
+    let is_archive = [".whl", ".tgz", ".tar.gz", ".zip"].iter().any(|ending| text.ends_with(ending));
+    let is_shorthand =
+        registry == Registry::Npm && text[name.len()..].starts_with(['/', ':']) && !text.starts_with(['.', '/']);
+    if text.starts_with("file:") || text.starts_with(['.', '/']) && wanted.is_known() {
+        analysis.mention(wanted);
+    } else if text.contains("://") || is_shorthand {
+        analysis.note(Capability::PackageSource, text);
+    } else if text[name.len()..].starts_with([UNKNOWN, NAME]) || name.len() > MAX_NAME_BYTES {
+        analysis.flag(Capability::UnknownCode);
+    } else if !is_archive && !name.is_empty() && !text[name.len()..].starts_with('/') {
+        let name = registry.canonical(name);
+        let size = locked(analysis, registry).len();
+        if !analysis.spend(20 + size / 100) {
+            return;
+        }
+        let locked = locked(analysis, registry);
+        let known = || rules::well_known(registry).map(|name| registry.canonical(name)).chain(locked.iter().cloned());
+        let is_known = locked.contains(&name) || known().any(|known| known == name);
+        let resembles = if is_known { None } else { known().find(|known| is_near(&name, known)) };
+        let locked = locked.contains(&name);
+        analysis.findings.insert(Finding::Package { registry, name, locked, resembles });
     }
+}
 
-    pub(super) fn install(&mut self, registry: Registry, call: &Call<'_>) -> Value {
-        self.sources(call);
-        for wanted in call.operands().iter().chain(&call.options.values("--editable -e")) {
-            self.package(registry, wanted);
-        }
-        for list in call.options.values("-r --requirement") {
-            let list = self.read_all(&[list], call.input);
-            let list = self.load(&list);
-            if list.taint.has(Taint::DOWNLOADED) {
-                self.flag(Capability::PackageSource);
-            }
-            let lines = list.text.lines().map(str::trim).filter(|line| line.starts_with(char::is_alphanumeric));
-            lines.for_each(|line| self.package(registry, &line.split(" #").next().unwrap_or_default().into()));
-        }
-        Value::unknown(Taint::default())
-    }
+fn sources(analysis: &mut Analysis<'_>, call: &Call<'_>) {
+    analysis.flag(Capability::Install);
+    call.options.values(SOURCES).iter().for_each(|source| analysis.note(Capability::PackageSource, &source.text));
+}
 
-    /// `npx` and `uvx`, which fetch a package unless the project has it.
-    pub(super) fn install_and_run(&mut self, registry: Registry, call: &Call<'_>) -> Value {
-        let [program, arguments @ ..] = call.operands() else { return Value::default() };
-        let named = call.options.values(if registry == Registry::Npm { "-p --package" } else { "--from --spec" });
-        let launcher = program.with(format!("node_modules/.bin/{}", program.text));
-        let is_installed = self.places(&launcher, true).iter().any(|place| std::path::Path::new(&place.path).is_file());
-        if !named.is_empty() || !is_installed {
-            self.sources(call);
-            let wanted = if named.is_empty() { vec![program.clone()] } else { named };
-            wanted.iter().chain(&call.options.values("--with")).for_each(|wanted| self.package(registry, wanted));
-        }
-        self.execute(&[&[program.with(name_in(registry, &program.text))], arguments].concat(), call.input)
+pub(super) fn install(analysis: &mut Analysis<'_>, registry: Registry, call: &Call<'_>) -> Value {
+    sources(analysis, call);
+    for wanted in call.operands().iter().chain(&call.options.values("--editable -e")) {
+        package(analysis, registry, wanted);
     }
+    for list in call.options.values("-r --requirement") {
+        let list = files::read_all(analysis, &[list], call.input);
+        let list = analysis.load(&list);
+        if list.taint.has(Taint::DOWNLOADED) {
+            analysis.flag(Capability::PackageSource);
+        }
+        let lines = list.text.lines().map(str::trim).filter(|line| line.starts_with(char::is_alphanumeric));
+        lines.for_each(|line| package(analysis, registry, &line.split(" #").next().unwrap_or_default().into()));
+    }
+    Value::unknown(Taint::default())
+}
+
+/// `npx` and `uvx`, which fetch a package unless the project has it.
+pub(super) fn install_and_run(analysis: &mut Analysis<'_>, registry: Registry, call: &Call<'_>) -> Value {
+    let [program, arguments @ ..] = call.operands() else { return Value::default() };
+    let named = call.options.values(if registry == Registry::Npm { "-p --package" } else { "--from --spec" });
+    let launcher = program.with(format!("node_modules/.bin/{}", program.text));
+    let is_installed = analysis.places(&launcher, true).iter().any(|place| std::path::Path::new(&place.path).is_file());
+    if !named.is_empty() || !is_installed {
+        sources(analysis, call);
+        let wanted = if named.is_empty() { vec![program.clone()] } else { named };
+        wanted.iter().chain(&call.options.values("--with")).for_each(|wanted| package(analysis, registry, wanted));
+    }
+    analysis.execute(&[&[program.with(name_in(registry, &program.text))], arguments].concat(), call.input)
 }

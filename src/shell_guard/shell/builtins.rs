@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::shell_guard::analysis::Analysis;
-use crate::shell_guard::programs::Options;
+use crate::shell_guard::programs::{Options, interpreters};
 use crate::shell_guard::syntax::unescape;
 use crate::shell_guard::value::{NAME, Taint, UNKNOWN, Value};
 
@@ -60,7 +60,7 @@ impl Analysis<'_> {
             "cd" | "pushd" => self.change_folder(&options("").operands.first().cloned().unwrap_or(self.scalar("HOME"))),
             "popd" => self.change_folder(&"-".into()),
             "eval" => return Some(self.shell(&Value::join(arguments, " "), input)),
-            "source" | "." => return Some(self.source(arguments.first()?, input)),
+            "source" | "." => return Some(interpreters::source(self, arguments.first()?, input)),
             "builtin" | "exec" => return Some(self.execute(&options("-a").operands, input)),
             "command" => {
                 let options = options("");

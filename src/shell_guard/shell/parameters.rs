@@ -2,6 +2,7 @@
 
 use crate::policy::guard::Capability;
 use crate::shell_guard::analysis::Analysis;
+use crate::shell_guard::programs::interpreters;
 use crate::shell_guard::rules::{self, Variable};
 use crate::shell_guard::syntax::{Parameter, UNKNOWN_FORM, bare_start};
 use crate::shell_guard::value::{NAME, Taint, UNKNOWN, Value};
@@ -78,7 +79,9 @@ impl Analysis<'_> {
         match (rules::variable(name), values.first()) {
             (Some(Variable::Gateway), _) => self.note(Capability::Tamper, &format!("it sets {name}")),
             (Some(Variable::Command), Some(code)) => drop(self.child_shell(code, &[], &Value::default())),
-            (Some(Variable::Script), Some(path)) => drop(self.apart(|this| this.source(path, &Value::default()))),
+            (Some(Variable::Script), Some(path)) => {
+                drop(self.apart(|this| interpreters::source(this, path, &Value::default())))
+            }
             _ => {}
         }
         if self.spend(self.state.size() / 16) {

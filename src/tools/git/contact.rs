@@ -6,11 +6,11 @@ use super::planning::{self, Planning};
 use crate::audit::{Event, Outcome};
 use crate::base::{Bytes, Error, Halt, Result};
 use crate::broker::{Caller, RepoStore, policy_for};
-use crate::git::Repo;
 use crate::git::assess::Trust;
 use crate::git::operation::Operation;
 use crate::git::remote::lfs::{Order, Server};
 use crate::git::remote::{RemoteRequest, Service, display_url};
+use crate::git::{Repo, remotes};
 use crate::policy::{RemoteUse, Verdict};
 use crate::sys;
 use crate::tools::remotes::Transport;
@@ -88,7 +88,7 @@ pub fn consult(
 /// Bars a remote from which the policy would let nothing through. Either way, it is on record afterwards.
 pub fn clear(caller: &Caller, repo: &Repo, contact: &Contact, halt: &Halt) -> Result<Clearance> {
     let policy = policy_for(&caller.policy, repo.call.governed_by(&repo.location))?;
-    let names = repo.remote_names(&contact.known_as);
+    let names = remotes::remote_names(repo, &contact.known_as);
     let bar = names.iter().find_map(|name| policy.bar(&caller.cell, name, contact.purpose));
     let shown = display_url(&contact.url);
     let event = Event {

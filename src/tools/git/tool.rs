@@ -5,10 +5,9 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::drivers;
 use super::planning::{self, Origin, Planning};
-use super::pull_requests;
 use super::push::{self, Pushed};
+use super::{drivers, pull_requests};
 use crate::approval::Authorized;
 use crate::audit::{Mode, Outcome};
 use crate::base::{Bytes, Digest, Result, locked};

@@ -21,7 +21,7 @@ use crate::git::repo::refs::is_per_worktree;
 use crate::git::repo::{Area, Location, Target};
 use crate::git::status::Watcher;
 use crate::git::worktree::Hashing;
-use crate::git::{Invocation, ObjectId, Repo, diff};
+use crate::git::{Invocation, ObjectId, Repo, connectivity, diff, revision};
 use crate::sys::{self, Home, parallel};
 
 pub const CONFIG: &str = "config";
@@ -272,10 +272,10 @@ fn gather_dropped(repo: &Repo, roots: impl Iterator<Item = ObjectId>, found: &mu
     let commits = roots.filter(|id| repo.objects.header(*id).is_ok_and(|found| found.is_some_and(is_history)));
     let tips = repo.objects.gather_roots(commits, found)?;
     // Mostly the branch has only gained a commit.
-    if tips.is_empty() || repo.range(&tips, repo.head()?.id.as_slice())?.is_empty() {
+    if tips.is_empty() || revision::range(repo, &tips, repo.head()?.id.as_slice())?.is_empty() {
         return Ok(());
     }
-    repo.gather_commits(&repo.range(&tips, &history_tips(repo)?)?, found)
+    connectivity::gather_commits(repo, &revision::range(repo, &tips, &history_tips(repo)?)?, found)
 }
 
 /// A tree that a ref names, such as `AUTO_MERGE`, would bring every file with it.

@@ -8,7 +8,7 @@ use super::stored::{Item, Snapshot};
 use crate::base::Result;
 use crate::git::index::{Entry, Index};
 use crate::git::objects::Objects;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, attributes, worktree};
 
 pub struct Comparison {
     /// The cell's own, with both trees in its spool.
@@ -57,9 +57,9 @@ impl History {
         self.provide(repo, item)?;
         let is_raw = matches!(item, Item::Saved(content) if content.mode.is_regular());
         // Where that needs a filter which is not enabled, the bytes are shown as they are.
-        if is_raw && repo.converts(&*repo.attributes()?, path).unwrap_or(false) {
+        if is_raw && worktree::converts(repo, &*attributes::of(repo)?, path).unwrap_or(false) {
             let data = repo.objects.blob(id)?;
-            return objects.hold(&repo.to_git(path, data.clone(), false).unwrap_or(data));
+            return objects.hold(&worktree::to_git(repo, path, data.clone(), false).unwrap_or(data));
         }
         if objects.hash == id.kind() && objects.has(id) { Ok(id) } else { objects.hold(&repo.objects.blob(id)?) }
     }

@@ -7,7 +7,7 @@ use crate::base::{Result, text};
 use crate::broker::RepoStore;
 use crate::git::objects::Kind;
 use crate::git::plan::Plan;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 use crate::tools::repository::kept::Kept;
 use crate::tools::repository::stored::Proposal;
 
@@ -39,10 +39,10 @@ pub fn pushed_commit(store: &RepoStore, repo: &Repo, reversal: &Plan, done: &Eve
         return Ok(None);
     }
     let places = remote_tips(store, repo, reversal, &done.id)?;
-    let unpushed = BTreeSet::from_iter(repo.range(&dropped, &Vec::from_iter(places.keys().copied()))?);
+    let unpushed = BTreeSet::from_iter(revision::range(repo, &dropped, &Vec::from_iter(places.keys().copied()))?);
     let Some(commit) = dropped.into_iter().find(|commit| !unpushed.contains(commit)) else { return Ok(None) };
     for (tip, place) in places {
-        if repo.range(&[commit], &[tip])?.is_empty() {
+        if revision::range(repo, &[commit], &[tip])?.is_empty() {
             return Ok(Some(format!("this takes back commit {commit}, which was pushed to {place} and stays there")));
         }
     }

@@ -122,6 +122,17 @@ fn nothing_that_builds_on_the_planner_adds_a_method_to_it_or_to_a_repository() {
 }
 
 #[test]
+fn no_type_is_spread_over_a_dozen_files() {
+    let all = sources(&project("src"));
+    for (folder, block) in [("git", "impl Repo {"), ("git", "impl Planner {"), ("shell_guard", "impl Analysis<'_> {")] {
+        let adding =
+            all.iter().filter(|source| source.is_in(&[folder]) && source.lines.iter().any(|line| line == block));
+        let modules: Vec<&str> = adding.map(|source| source.module.as_str()).collect();
+        assert!((1..12).contains(&modules.len()), "{block} in {modules:?}");
+    }
+}
+
+#[test]
 fn only_apply_gets_a_handle_that_writes_in_a_repository() {
     let all = sources(&project("src"));
     let writers = all.iter().filter(|source| source.lines.iter().any(|line| line.contains("WritableFolder")));

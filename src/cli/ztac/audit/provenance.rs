@@ -13,7 +13,7 @@ use super::phrases;
 use crate::audit::{Log, Outcome, Record, RefMove};
 use crate::base::{Bytes, Result, text};
 use crate::git::objects::Kind;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 /// Of the steps, and of the commits that it was made from.
 const MAX_LISTED: usize = 1000;
@@ -133,8 +133,8 @@ fn made_needle(start: &str) -> Vec<String> {
 /// The commit that `name` stands for. One that is not here, such as an isolated cell's, is looked for in the log.
 pub fn identify(repo: &Repo, log: &Log, name: &[u8]) -> Result<ObjectId> {
     let is_digits = name.len() >= MIN_DIGITS && name.iter().all(u8::is_ascii_hexdigit);
-    if !is_digits || repo.resolve(name)?.is_some_and(|id| repo.objects.has(id)) {
-        return repo.require(name, Kind::Commit);
+    if !is_digits || revision::resolve(repo, name)?.is_some_and(|id| repo.objects.has(id)) {
+        return revision::require(repo, name, Kind::Commit);
     }
     let (start, mut found) = (name.to_str_lossy().to_lowercase(), BTreeSet::new());
     for entry in log.entries(0, made_needle(&start))? {

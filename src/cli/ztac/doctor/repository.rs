@@ -11,7 +11,7 @@ use crate::cell::probe;
 use crate::git::identity::Role;
 use crate::git::invocation::without_credentials;
 use crate::git::remote::Address;
-use crate::git::{Repo, programs};
+use crate::git::{Repo, attributes, programs, remotes, worktree};
 use crate::policy::Policy;
 
 /// Of the user's own settings that name a program, the client obeys these, as a prefix of the key.
@@ -37,8 +37,9 @@ pub fn examine(report: &mut Report, repo: &Repo, policy: Option<&Policy>) {
     settings(report, repo, policy);
     let examined = drivers(report, repo);
     report.attempt("attributes", examined);
-    for name in repo.remotes() {
-        let urls: BTreeSet<BString> = [false, true].into_iter().flat_map(|push| repo.remote_urls(name, push)).collect();
+    for name in remotes::list(repo) {
+        let urls: BTreeSet<BString> =
+            [false, true].into_iter().flat_map(|push| remotes::urls(repo, name, push)).collect();
         for why in urls.iter().filter_map(|url| Address::parse(url).err()) {
             let fix = format!("git remote set-url {} URL, with https://, ssh:// or a path", text::command(&[name]));
             report.problem("remote", format!("'{name}': {why}"), fix);
@@ -110,10 +111,10 @@ fn settings(report: &mut Report, repo: &Repo, policy: Option<&Policy>) {
 fn drivers(report: &mut Report, repo: &Repo) -> Result {
     let mut repo = repo.twin();
     repo.call.drivers = crate::cli::git::drivers::for_repository(&repo.location);
-    let (index, attributes) = (repo.index()?, repo.attributes()?);
+    let (index, attributes) = (repo.index()?, attributes::of(&repo)?);
     let mut needed: BTreeMap<(&str, BString), (usize, &BString)> = BTreeMap::new();
     for path in index.paths().filter(|stages| stages[0].mode.is_regular()).map(|stages| &stages[0].path.0) {
-        let mut found = Vec::from_iter(repo.needed_filter(&attributes, path)?.map(|name| ("filter", name)));
+        let mut found = Vec::from_iter(worktree::needed_filter(&repo, &attributes, path)?.map(|name| ("filter", name)));
         if let State::Value(name) = attributes.get(path, "merge")? {
             let (name, entries) = (name.as_ref().as_bstr(), &repo.config.entries);
             let key = cat!("merge.", name, ".driver");

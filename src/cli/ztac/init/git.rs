@@ -11,7 +11,7 @@ use crate::base::text;
 use crate::cell::find_program;
 use crate::git::config::{Config, Entry, credentials};
 use crate::git::remote::Address;
-use crate::git::{Repo, quote};
+use crate::git::{Repo, quote, remotes};
 use crate::policy::{ForgeKind, Policy};
 
 /// Where Git keeps its own credential helpers, which are not on PATH.
@@ -60,9 +60,9 @@ fn logins(config: &Config, repo: Option<&Repo>, policy: &Policy) -> Vec<Proposal
         }
     }
     if let Some(repo) = repo {
-        for name in repo.remotes() {
+        for name in remotes::list(repo) {
             for host in
-                [false, true].iter().flat_map(|push| repo.remote_urls(name, *push)).filter_map(|url| web_host(&url))
+                [false, true].iter().flat_map(|push| remotes::urls(repo, name, *push)).filter_map(|url| web_host(&url))
             {
                 hosts.entry(host).or_default();
             }

@@ -10,12 +10,11 @@ use crate::broker::{self, Call, CallContext, Caller, Taint};
 use crate::cli::git::BrokerClient;
 use crate::cli::notice;
 use crate::cli::responses::{still_waiting, unexpected};
-use crate::git::ObjectId;
-use crate::git::Repo;
 use crate::git::objects::Commit;
-use crate::git::remote::Service;
+use crate::git::remote::{self, Service};
 use crate::git::remotes::remote_for_landing;
 use crate::git::repo::refs::branch_name;
+use crate::git::{ObjectId, Repo};
 use crate::model::{Location, PullRequest};
 use crate::policy::Place;
 use crate::tools::Response;
@@ -60,7 +59,7 @@ pub struct Work {
 }
 
 fn project_of(caller: &Caller, origin: &Repo, remote: &[u8], service: Service) -> Result<Project> {
-    let found = origin.remote(remote, service)?;
+    let found = remote::named(origin, remote, service)?;
     Project::of(&caller.policy, &found.url).ok_or_else(|| {
         failed!("the policy names no forge for the remote '{}'", text::line(remote)).hint(
             "nothing was changed; add `forge = \"github\"`, \"gitlab\" or \"gitea\" to the [[credential]] for its host",

@@ -6,8 +6,8 @@ use crate::base::{Bytes, Result, text};
 use crate::broker;
 use crate::cell::{self, Launch, Record, task};
 use crate::cli::operator_policy;
-use crate::git::diff;
 use crate::git::pathspec::Pathspec;
+use crate::git::{diff, remotes};
 use crate::policy::Source;
 use crate::sys::Home;
 
@@ -74,7 +74,7 @@ impl Work {
             files: paths.len(),
             loose: isolation.loose_work(&origin.call)?,
             requests: broker::pending(home)?.0.iter().filter(|request| request.proposal.cell == *name).count(),
-            can_push: !origin.remotes().is_empty(),
+            can_push: !remotes::list(origin).is_empty(),
         })
     }
 }

@@ -19,7 +19,7 @@ use crate::base::{Error, Result};
 use crate::git::objects::{HashKind, Spool};
 use crate::git::plan::needs::{self, Found};
 use crate::git::plan::{Plan, Planned, Proposed};
-use crate::git::remote::{Answer, Service};
+use crate::git::remote::{self, Answer, Service};
 use crate::git::repo::promisors;
 use crate::git::{ObjectId, Repo};
 
@@ -110,7 +110,7 @@ fn check_promises(basis: &Basis<'_>, before: &Repo, plan: &Plan) -> Result {
     }
     let remotes = promisors(&repo.config)?;
     let urls: Vec<BString> =
-        remotes.iter().filter_map(|name| Some(repo.remote(name, Service::Fetch).ok()?.url)).collect();
+        remotes.iter().filter_map(|name| Some(remote::named(&repo, name, Service::Fetch).ok()?.url)).collect();
     for pack in plan.packs.iter().filter(|pack| pack.promisor) {
         let is_from_one = |answer: &Answer| matches!(answer, Answer::Objects { url, pack: Some(sent), .. } if sent.path == pack.path && urls.contains(url));
         if !basis.answers.iter().any(is_from_one) {

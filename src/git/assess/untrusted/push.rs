@@ -4,12 +4,12 @@ use bstr::ByteSlice;
 
 use super::unsound;
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::assess::Basis;
 use crate::git::objects::Kind;
 use crate::git::remote::push::{Push, Standing, Update};
-use crate::git::remote::{Advertisement, Answer, Service, display_url};
+use crate::git::remote::{self, Advertisement, Answer, Service, display_url};
 use crate::git::repo::refs;
+use crate::git::{Repo, revision};
 
 /// Also works out again what the remote has and which updates are forced, since effects rest on both.
 pub fn check(basis: &Basis<'_>, before: &Repo, push: &mut Push) -> Result {
@@ -21,7 +21,7 @@ pub fn check(basis: &Basis<'_>, before: &Repo, push: &mut Push) -> Result {
             return Err(unsound("it uploads to an LFS server that was never asked"));
         }
     }
-    let named = before.push_remotes(&push.remote)?;
+    let named = remote::push_remotes(before, &push.remote)?;
     if !named.iter().any(|remote| display_url(&remote.url) == display_url(&push.url)) {
         return Err(unsound(format!("it pushes to an address that is not that of '{}'", push.remote)));
     }
@@ -38,7 +38,7 @@ pub fn check(basis: &Basis<'_>, before: &Repo, push: &mut Push) -> Result {
         if update.old != offered.find(name).map(|theirs| theirs.id) {
             return Err(unsound(format!("the remote gave another value for '{name}'")));
         }
-        if update.tracking.as_deref() != before.tracking_ref(&push.remote, name).as_ref() {
+        if update.tracking.as_deref() != revision::tracking_ref(before, &push.remote, name).as_ref() {
             return Err(unsound(format!("it names the wrong tracking ref for '{name}'")));
         }
         update.forced = is_forced(before, update)?;
@@ -60,7 +60,7 @@ fn is_forced(repo: &Repo, update: &Update) -> Result<bool> {
         return Ok(true);
     }
     match (repo.objects.peel(old.0, Some(Kind::Commit))?, repo.objects.peel(new.0, Some(Kind::Commit))?) {
-        (Some(old), Some(new)) => Ok(!repo.is_ancestor(old, new)?),
+        (Some(old), Some(new)) => Ok(!revision::is_ancestor(repo, old, new)?),
         _ => Ok(true),
     }
 }

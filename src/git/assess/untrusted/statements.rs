@@ -17,8 +17,8 @@ use crate::git::plan::{Changes, FileChange, Plan, Review};
 use crate::git::remote::Answer;
 use crate::git::remote::lfs::Server;
 use crate::git::repo::{Area, Target};
-use crate::git::worktree::Hashing;
-use crate::git::{ObjectId, Repo};
+use crate::git::worktree::{self, Hashing};
+use crate::git::{ObjectId, Repo, remotes};
 
 /// Whether all that the plan replaces is as the plan says.
 pub fn has_true_old_values(before: &Repo, plan: &Plan) -> Result<bool> {
@@ -65,7 +65,7 @@ pub fn check_objects(basis: &Basis<'_>, before: &Repo, changes: &mut Changes) ->
         large.pointer.check(found).map_err(unsound)?;
         if let Some(server) = server_of(basis, large.pointer) {
             let names = match server {
-                Server::OfRemote(url) | Server::Shipped { remote: url, .. } => before.remotes_at(url),
+                Server::OfRemote(url) | Server::Shipped { remote: url, .. } => remotes::at(before, url),
                 // Any remote's objects may be there.
                 Server::Named(_) => Vec::new(),
             };
@@ -125,7 +125,7 @@ fn is_checkout_of_its_blob(after: &Repo, file: &FileChange) -> Result<bool> {
 
 /// Whether the file at the path of `entry` would be stored as its blob.
 fn is_stored_as(repo: &Repo, entry: &Entry) -> bool {
-    matches!(repo.work_entry(&entry.path, Some(entry.mode), Hashing::Only), Ok(Some(found)) if found.id == entry.id)
+    matches!(worktree::work_entry(repo, &entry.path, Some(entry.mode), Hashing::Only), Ok(Some(found)) if found.id == entry.id)
 }
 
 /// Whether `entry` has the stat data of a file with other content.

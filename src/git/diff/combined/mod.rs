@@ -15,7 +15,7 @@ use super::{Abbrev, Change, Folders, Options, Place, Side};
 use crate::base::Result;
 use crate::git::index::Index;
 use crate::git::pathspec::Pathspec;
-use crate::git::worktree::Difference;
+use crate::git::worktree::{self, Difference};
 use crate::git::{ObjectId, Repo};
 
 const MAX_HEADING: usize = 40;
@@ -70,7 +70,7 @@ impl Combined {
             if ours.stage != 2 || !spec.matches_entry(&ours.path, ours.mode) {
                 continue;
             }
-            let mode = match repo.local_change(index, ours)? {
+            let mode = match worktree::local_change(repo, index, ours)? {
                 Some(Difference::Missing) => None,
                 Some(Difference::Changed(mode)) => Some(mode),
                 _ => Some(ours.mode),

@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 
 use super::Printer;
 use crate::base::Result;
+use crate::git::attributes;
 use crate::git::diff::Change;
 use crate::git::diff::lines::{self, Rules, is_space};
 use crate::git::diff::whitespace::{Rule, new_blank_ending};
@@ -24,7 +25,7 @@ impl Printer<'_> {
             return Ok(false);
         }
         let (name, rule) = (self.shown(&side.path), Rule::for_path(self.repo, &side.attribute_path(self.repo))?);
-        let size = self.repo.attributes()?.get(&side.attribute_path(self.repo), "conflict-marker-size")?;
+        let size = attributes::of(self.repo)?.get(&side.attribute_path(self.repo), "conflict-marker-size")?;
         let size = size
             .as_ref()
             .as_bstr()

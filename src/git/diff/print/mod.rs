@@ -18,7 +18,7 @@ use super::options::PerSign;
 use super::whitespace::Findings;
 use super::{Abbrev, Change, Drivers, Options};
 use crate::base::Result;
-use crate::git::{ObjectId, Repo, color, quote};
+use crate::git::{ObjectId, Repo, color, quote, revision};
 
 /// The exit status when `--check` finds something.
 const CHECK_FAILED: u8 = 2;
@@ -214,8 +214,8 @@ impl<'a> Printer<'a> {
     pub fn abbreviated(&self, id: ObjectId, abbrev: Abbrev) -> Result<String> {
         match abbrev {
             Abbrev::Off => Ok(id.to_string()),
-            Abbrev::Usual => self.repo.abbreviate(id),
-            Abbrev::Digits(digits) => self.repo.abbreviate_to(id, digits),
+            Abbrev::Usual => revision::abbreviate(self.repo, id),
+            Abbrev::Digits(digits) => revision::abbreviate_to(self.repo, id, digits),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::git::diff::submodules::Submodules;
 use crate::git::diff::{Change, Options, Place};
 use crate::git::pathspec::Pathspec;
 use crate::git::submodule::Dirt;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 impl Printer<'_> {
     pub(super) fn submodule(&mut self, change: &Change) -> Result {
@@ -24,7 +24,7 @@ impl Printer<'_> {
         let inner = if repo.worktree().is_ok() { repo.nested(path)? } else { None };
         let inner = inner.filter(|inner| ids.iter().flatten().all(|id| inner.objects.has(*id)));
         let bases = match (&inner, ids) {
-            (Some(inner), [Some(old), Some(new)]) => inner.merge_bases(old, &[new])?,
+            (Some(inner), [Some(old), Some(new)]) => revision::merge_bases(inner, old, &[new])?,
             _ => Vec::new(),
         };
         if ids[0] != ids[1] {
@@ -36,7 +36,7 @@ impl Printer<'_> {
                 _ if backward => " (rewind):",
                 _ => ":",
             };
-            let [old, new] = ids.map(|id| repo.abbreviate(id.unwrap_or(repo.objects.null())));
+            let [old, new] = ids.map(|id| revision::abbreviate(repo, id.unwrap_or(repo.objects.null())));
             put!(
                 self.out,
                 "Submodule ",
@@ -59,7 +59,7 @@ impl Printer<'_> {
     fn submodule_log(&mut self, inner: &Repo, tips: [ObjectId; 2], bases: &[ObjectId]) -> Result {
         // Each side is followed along its first parents.
         let mut awaited = tips.map(|tip| HashSet::from([tip]));
-        for id in inner.range(&tips, bases)? {
+        for id in revision::range(inner, &tips, bases)? {
             let Some(side) = awaited.iter().position(|side| side.contains(&id)) else { continue };
             let commit = inner.commit(id)?;
             awaited[side].extend(commit.parents.first());

@@ -17,7 +17,7 @@ use crate::git::diff::lines::{self, Edit, Rules};
 use crate::git::diff::{self, Detect};
 use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, paths};
 
 /// For each file, ranges of its lines, from 0, that are in order and apart.
 type Ranges = BTreeMap<BString, Vec<Range<usize>>>;
@@ -89,7 +89,7 @@ impl Lines {
         let mut by_file: BTreeMap<BString, Vec<&BStr>> = BTreeMap::new();
         for spec in specs {
             let (range, file) = split(spec).ok_or_else(|| fatal!("-L takes 'START,END:FILE' or ':FUNCTION:FILE'"))?;
-            by_file.entry(repo.normalize(file)?).or_default().push(range);
+            by_file.entry(paths::normalize(repo, file)?).or_default().push(range);
         }
         let (tree, mut ranges) = (repo.commit(start)?.tree, Ranges::new());
         for (path, specs) in by_file {

@@ -8,7 +8,7 @@ use crate::git::diff::Change;
 use crate::git::history::lines::Excerpt;
 use crate::git::pathspec::Pathspec;
 use crate::git::pretty::{Entry, Format, format_commit};
-use crate::git::{ObjectId, merge};
+use crate::git::{ObjectId, merge, revision};
 
 impl Settings {
     pub(super) fn compared_parents<'a>(&self, entry: &'a Entry) -> &'a [ObjectId] {
@@ -119,7 +119,7 @@ impl Log<'_> {
         let names = [format_commit(&repo, ours, b"%h (%s)")?, format_commit(&repo, theirs, b"%h (%s)")?];
         let merged = merge::over_bases(
             &repo,
-            &repo.merge_bases(ours, &[theirs])?,
+            &revision::merge_bases(&repo, ours, &[theirs])?,
             [repo.commit(ours)?.tree, repo.commit(theirs)?.tree],
             [&names[0], &names[1]],
             &merge::Options::from_config(&repo)?,

@@ -16,7 +16,7 @@ use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::{Answers, Planner};
 use crate::git::submodule::Ignore;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 use dialogue::Dialogue;
 use hunks::File;
 
@@ -55,7 +55,7 @@ impl Manner {
             (Target::Both, true) => "Discard {} from index and worktree",
             (Target::Both, false) => "Apply {} to index and worktree",
         };
-        let tree = if discards { repo.head_tree()? } else { repo.require(revision, Kind::Tree)? };
+        let tree = if discards { repo.head_tree()? } else { revision::require(repo, revision, Kind::Tree)? };
         Ok(Self { question, tree: Some(tree), target, discards })
     }
 

@@ -7,7 +7,7 @@ use bstr::BString;
 use crate::base::Result;
 use crate::git::objects::Kind;
 use crate::git::sequencer::todo::{Command, Line, Reuse};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 const PREFIXES: [(&str, Command, Option<Reuse>); 3] = [
     ("fixup! ", Command::Fixup, None),
@@ -37,7 +37,7 @@ struct Earlier {
 impl Earlier {
     fn find(&self, repo: &Repo, name: &[u8]) -> Option<usize> {
         let as_revision = || {
-            let id = (!name.contains(&b' ')).then(|| repo.resolve_as(name, Kind::Commit).ok())???;
+            let id = (!name.contains(&b' ')).then(|| revision::resolve_as(repo, name, Kind::Commit).ok())???;
             self.by_id.get(&id).copied()
         };
         let as_start = || self.subjects.iter().find(|(_, subject)| subject.starts_with(name)).map(|(at, _)| *at);

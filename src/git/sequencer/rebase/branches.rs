@@ -10,7 +10,7 @@ use crate::git::message::Comments;
 use crate::git::sequencer::SequencerDir;
 use crate::git::sequencer::outcome::stop_with;
 use crate::git::sequencer::todo::{Command, Line};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, worktrees};
 
 const FILE: &str = "update-refs";
 
@@ -45,7 +45,7 @@ pub fn insert(repo: &Repo, lines: Vec<Line>) -> Result<Vec<Line>> {
         let names = line.commit.and_then(|id| branches.remove(&id)).unwrap_or_default();
         extended.push(line);
         for name in names {
-            extended.push(match repo.worktree_using(&name, false)? {
+            extended.push(match worktrees::using(repo, &name, false)? {
                 Some(worktree) => {
                     let remark = cat!(comments.prefix, " Ref ", name, " checked out at '", worktree.path, "'");
                     Line::new(Command::Comment, None, remark)

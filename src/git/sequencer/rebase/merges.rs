@@ -5,17 +5,16 @@ use bstr::{BString, ByteSlice};
 use super::pick::conflict;
 use super::{Flow, LABELS, Rebase};
 use crate::base::Result;
-use crate::git::ObjectId;
 use crate::git::identity::Role;
 use crate::git::merge::{self, Merged};
-use crate::git::message::without_leading_blanks;
-use crate::git::message::{Signing, made_from, write_commit};
+use crate::git::message::{Signing, made_from, without_leading_blanks, write_commit};
 use crate::git::objects::{Commit, Kind};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::sequencer::outcome::stop_with;
 use crate::git::sequencer::replay::Replay;
 use crate::git::sequencer::todo::{Line, Reuse};
+use crate::git::{ObjectId, revision};
 
 pub const NEW_ROOT: &str = "[new root]";
 
@@ -39,7 +38,7 @@ impl Rebase<'_> {
         if let Some(id) = repo.ref_id(&name)? {
             return Ok((id, name));
         }
-        let id = repo.resolve_as(label, Kind::Commit)?;
+        let id = revision::resolve_as(repo, label, Kind::Commit)?;
         Ok((id.ok_or_else(|| failed!("could not resolve '{}'", label.as_bstr()))?, label.into()))
     }
 
@@ -77,7 +76,7 @@ impl Rebase<'_> {
             model.as_ref().filter(|model| model.commit.parents == parents && !self.settings.rewrites_all())
         {
             self.fast_forward(model.id)?;
-        } else if heads.len() > 1 || !repo.is_ancestor(parents[1], parents[0])? {
+        } else if heads.len() > 1 || !revision::is_ancestor(repo, parents[1], parents[0])? {
             let merged = self.merge_heads(parents[0], &heads)?;
             let commit = Commit::new(merged.tree, parents, author.clone(), author, message);
             if !merged.clean {
@@ -102,7 +101,13 @@ impl Rebase<'_> {
             return merge::octopus(repo, head, &names, &self.options, out);
         };
         let trees = [repo.commit(head)?.tree, repo.commit(*id)?.tree];
-        let merged = merge::over_bases(repo, &repo.merge_bases(head, &[*id])?, trees, [b"HEAD", name], &self.options)?;
+        let merged = merge::over_bases(
+            repo,
+            &revision::merge_bases(repo, head, &[*id])?,
+            trees,
+            [b"HEAD", name],
+            &self.options,
+        )?;
         put!(out, merged.messages)?;
         Ok(merged)
     }

@@ -31,7 +31,7 @@ use crate::git::plan::FollowUpCommand;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::sequencer::outcome::reflog_action;
-use crate::git::{ObjectId, Repo, checkout, diff, merge, notes, stash};
+use crate::git::{ObjectId, Repo, checkout, diff, merge, notes, revision, stash};
 
 const FOLDER: &str = "rebase-merge";
 const TODO: &str = "git-rebase-todo";
@@ -142,7 +142,7 @@ impl<'a> Rebase<'a> {
         match (line.command, line.commit) {
             (command, _) if command.does_nothing() => {}
             (Command::Break, _) => {
-                put!(self.planner.err, "Stopped at ", self.planner.repo.abbreviate(self.head()?)?, "\n")?;
+                put!(self.planner.err, "Stopped at ", revision::abbreviate(&self.planner.repo, self.head()?)?, "\n")?;
                 return Ok(Flow::Stop);
             }
             (Command::Exec, _) => return self.exec(&line.rest),

@@ -8,10 +8,10 @@ use crate::git::history::{self, Order, Revisions};
 use crate::git::message::Comments;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
-use crate::git::pretty::commit_to_reuse;
+use crate::git::pretty::{self, commit_to_reuse};
 use crate::git::sequencer::replay::{Replay, selected};
 use crate::git::sequencer::todo::{Command, Line};
-use crate::git::{ObjectId, Repo, pretty};
+use crate::git::{ObjectId, Repo, revision};
 
 pub struct Selection {
     /// What it leads to is not replayed. With `--root` there is none.
@@ -49,8 +49,10 @@ impl Selection {
         let hidden: Vec<ObjectId> = limit.into_iter().chain(self.fork_point).collect();
         let oldest_first = history::Selection { order: Some(Order::Lines), reverse: true, ..Default::default() };
         let ids = selected(repo, &Revisions::between(&hidden, &[tip]), oldest_first)?;
-        let theirs =
-            limit.filter(|_| !self.reapply_cherry_picks).map(|limit| repo.range(&[limit], &[tip])).transpose()?;
+        let theirs = limit
+            .filter(|_| !self.reapply_cherry_picks)
+            .map(|limit| revision::range(repo, &[limit], &[tip]))
+            .transpose()?;
         let applied = history::copies(repo, [&ids, &theirs.unwrap_or_default()], &Pathspec::default())?;
         let (comments, mut candidates) = (Comments::of(&repo.config)?, Vec::new());
         for id in ids {
@@ -61,7 +63,12 @@ impl Selection {
                 true if self.keep_empty => Some(cat!(summary(repo, id)?, " ", comments.prefix, " empty")),
                 true => None,
                 false if applied.contains(&id) => {
-                    put!(planner.err, "warning: skipped previously applied commit ", repo.abbreviate(id)?, "\n")?;
+                    put!(
+                        planner.err,
+                        "warning: skipped previously applied commit ",
+                        revision::abbreviate(repo, id)?,
+                        "\n"
+                    )?;
                     None
                 }
                 false => Some(summary(repo, id)?),
@@ -72,7 +79,12 @@ impl Selection {
         let Some(cousins) = self.merges else {
             return Ok(candidates.into_iter().filter_map(|candidate| candidate.line).collect());
         };
-        let base = limit.map(|limit| repo.merge_bases(limit, &[tip])).transpose()?.unwrap_or_default().first().copied();
+        let base = limit
+            .map(|limit| revision::merge_bases(repo, limit, &[tip]))
+            .transpose()?
+            .unwrap_or_default()
+            .first()
+            .copied();
         let roots_move = cousins || (self.upstream.is_none() && onto.is_some());
         topology::Outline::new(repo, base, cousins, roots_move).lines(candidates)
     }

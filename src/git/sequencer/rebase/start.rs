@@ -10,7 +10,7 @@ use crate::git::repo::refs::branch_name;
 use crate::git::sequencer::outcome::{reflog_action, stop_with};
 use crate::git::sequencer::todo::{self, Command, Line};
 use crate::git::sequencer::{SequencerDir, has_unstaged, mailbox, print_stat, staged_paths};
-use crate::git::{ObjectId, Repo, checkout, stash};
+use crate::git::{ObjectId, Repo, checkout, revision, stash};
 
 pub struct Start {
     pub settings: Settings,
@@ -50,7 +50,7 @@ impl Start {
         require_clean(&planner.repo, "rebase")?;
 
         let Settings { onto, original, .. } = self.settings;
-        let bases = planner.repo.merge_bases(onto, &[original])?;
+        let bases = revision::merge_bases(&planner.repo, onto, &[original])?;
         let base = bases.first().copied().filter(|_| bases.len() == 1);
         let fixes = |word: &BString| word == "--whitespace=fix" || word == "--whitespace=strip";
         if base == Some(onto) && !self.apply_options.iter().flatten().any(fixes) && self.is_in_place(&planner.repo)? {
@@ -102,7 +102,7 @@ impl Start {
             return Ok(false);
         };
         if self.selection.fork_point.is_some_and(|point| point != *onto)
-            || repo.merge_bases(upstream, &[*original])? != [*onto]
+            || revision::merge_bases(repo, upstream, &[*original])? != [*onto]
         {
             return Ok(false);
         }
@@ -153,12 +153,12 @@ impl Start {
     }
 
     fn title(&self, repo: &Repo, lines: &[Line]) -> Result<String> {
-        let upstream = self.selection.upstream.map(|id| repo.abbreviate(id)).transpose()?;
+        let upstream = self.selection.upstream.map(|id| revision::abbreviate(repo, id)).transpose()?;
         Ok(format!(
             "Rebase {}{} onto {} ({})",
             upstream.map(|id| id + "..").unwrap_or_default(),
-            repo.abbreviate(self.settings.original)?,
-            repo.abbreviate(self.settings.onto)?,
+            revision::abbreviate(repo, self.settings.original)?,
+            revision::abbreviate(repo, self.settings.onto)?,
             text::count(todo::count(lines), "command")
         ))
     }

@@ -9,7 +9,7 @@ use super::script::{Candidate, summary};
 use crate::base::Result;
 use crate::git::message::Comments;
 use crate::git::sequencer::todo::{Command, Line, Reuse};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 const ONTO: &str = "onto";
 /// A label is the name of a file, and of that file's lock.
@@ -44,7 +44,7 @@ impl<'a> Outline<'a> {
         }
         let label = match wish {
             Some(wish) => self.free_label(id, wish)?,
-            None => match self.repo.abbreviate(id)? {
+            None => match revision::abbreviate(self.repo, id)? {
                 short if self.taken.contains(short.as_bytes()) => id.to_string().into(),
                 short => short.into(),
             },
@@ -66,7 +66,7 @@ impl<'a> Outline<'a> {
             }
         }
         if stem.is_empty() {
-            stem = format!("rev-{}", self.repo.abbreviate(id)?);
+            stem = format!("rev-{}", revision::abbreviate(self.repo, id)?);
         }
         let is_free = |label: &String| {
             !self.taken.contains(label.to_ascii_lowercase().as_bytes()) && ObjectId::from_hex(label.as_bytes()).is_err()

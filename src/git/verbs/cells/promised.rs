@@ -10,8 +10,8 @@ use crate::base::Result;
 use crate::git::ObjectId;
 use crate::git::args::{Args, Grammar};
 use crate::git::operation::FETCH_PROMISED;
-use crate::git::planner::Planner;
-use crate::git::remote::{Service, filter};
+use crate::git::planner::{Planner, promised};
+use crate::git::remote::{self, Service, filter};
 use crate::git::verbs::{Route, Verb};
 
 pub const VERB: Verb = Verb { name: FETCH_PROMISED, grammar: Grammar::new(&[]), route: |_| Route::Plan(plan) };
@@ -23,7 +23,8 @@ fn plan(planner: &mut Planner, _: &Args) -> Result {
     let ids = ids.ok_or_else(|| fatal!("the input is not a list of object ids"))?;
     let mut outcome = Err(fatal!("this is not a partial clone"));
     for name in filter::promisors(&planner.repo.config)? {
-        outcome = planner.repo.remote(&name, Service::Fetch).and_then(|remote| planner.fetch_promised(&remote, &ids));
+        outcome = remote::named(&planner.repo, &name, Service::Fetch)
+            .and_then(|remote| promised::fetch_promised(planner, &remote, &ids));
         if outcome.is_ok() {
             break;
         }

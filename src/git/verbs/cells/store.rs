@@ -10,7 +10,7 @@ use crate::git::objects::{Kind, Purpose, Spool};
 use crate::git::plan::check_path;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::Hashing;
+use crate::git::worktree::{self, Hashing};
 
 pub const VERB: Verb = Verb { name: "ztac-store", grammar: Grammar::new(&[]), route: |_| Route::Plan(plan) };
 
@@ -44,7 +44,7 @@ fn split_object(input: &[u8]) -> Option<(Kind, &[u8], &[u8])> {
 fn plan(planner: &mut Planner, args: &Args) -> Result {
     for path in args.operands() {
         check_path(path, Mode::File)?;
-        planner.repo.work_entry(path, None, Hashing::Keep(Purpose::Publish))?;
+        worktree::work_entry(&planner.repo, path, None, Hashing::Keep(Purpose::Publish))?;
     }
     let input = planner.input(b"-")?;
     let (objects, mut rest) = (&planner.repo.objects, input.as_slice());

@@ -3,13 +3,13 @@
 use bstr::{BStr, BString, ByteSlice};
 
 use crate::base::{Result, status};
-use crate::git::Repo;
 use crate::git::args::Args;
 use crate::git::branch::{NewBranch, Track, check_new_branch, create_branch, valid_branch_name};
 use crate::git::checkout::{self, Destination, Local, Switch};
 use crate::git::merge::{self, Style};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
+use crate::git::{Repo, remotes, revision, worktrees};
 
 pub const COMMON_OPTIONS: &str = "q,quiet progress m,merge conflict=";
 pub const OPTIONS: &str = "d,detach t,track=? f,force orphan= guess overwrite-ignore ignore-other-worktrees";
@@ -68,7 +68,7 @@ impl<'a> Request<'a> {
         if !guesses || self.new.is_some() {
             return Ok(false);
         }
-        let tracking = match &repo.remotes_with_branch(name)?[..] {
+        let tracking = match &remotes::with_branch(repo, name)?[..] {
             [] => return Ok(false),
             [(_, tracking)] => tracking.clone(),
             several => {
@@ -98,8 +98,8 @@ impl<'a> Request<'a> {
         if self.args.flag("ignore-other-worktrees") || repo.head()?.branch.is_some_and(|own| own == branch) {
             return Ok(());
         }
-        let Some(user) = repo.worktree_using(branch, true)? else { return Ok(()) };
-        Err(fatal!("'{}' is already used by worktree at '{}'", repo.shorten_ref(branch), user.path))
+        let Some(user) = worktrees::using(repo, branch, true)? else { return Ok(()) };
+        Err(fatal!("'{}' is already used by worktree at '{}'", revision::shorten_ref(repo, branch), user.path))
     }
 
     /// With no destination, the files are looked at only if `review` is set.

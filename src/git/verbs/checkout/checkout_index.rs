@@ -5,15 +5,14 @@ use bstr::{BString, ByteSlice};
 use super::operands::records;
 use crate::base::bytes::{as_path, of_path};
 use crate::base::{Bytes, Digest, Result, status};
-use crate::git::Mode;
 use crate::git::args::{Args, Grammar};
-use crate::git::checkout;
 use crate::git::index::Entry;
 use crate::git::planner::Planner;
 use crate::git::quote::{self, record_path};
 use crate::git::repo::{Area, real_path};
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::Hashing;
+use crate::git::worktree::{self, Hashing};
+use crate::git::{Mode, attributes, checkout, paths};
 
 pub const VERB: Verb = Verb {
     name: "checkout-index",
@@ -55,7 +54,7 @@ fn choose(planner: &mut Planner, args: &Args) -> Result<Vec<Entry>> {
     }
     let mut chosen = Vec::new();
     for name in names {
-        let stages = index.stages(&planner.repo.normalize(&name)?);
+        let stages = index.stages(&paths::normalize(&planner.repo, &name)?);
         match (stages.iter().find(fits), stages.first()) {
             (Some(_), _) => chosen.extend(stages.iter().filter(fits).cloned()),
             (None, None) => complain(planner, args, &name, "is not in the cache")?,
@@ -102,7 +101,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
 /// Writes the files with `prefix` before their names, which may lead out of the worktree.
 fn export(planner: &mut Planner, args: &Args, prefix: &[u8], entries: &[Entry]) -> Result {
     let (folder, start) = prefix.split_at(prefix.rfind_byte(b'/').map_or(0, |slash| slash + 1));
-    let (top, attributes) = (planner.repo.location.top(), planner.repo.attributes()?);
+    let (top, attributes) = (planner.repo.location.top(), attributes::of(&planner.repo)?);
     let folder = real_path(&top.join(as_path(folder)));
     let (area, start) = match folder.strip_prefix(top).map(of_path) {
         Ok(inside) => (Area::Work, cat!(inside, if inside.is_empty() { "" } else { "/" }, start)),
@@ -142,14 +141,14 @@ fn to_temporary(planner: &mut Planner, entry: &Entry) -> Result<BString> {
     let mut digest = Digest::of(cat!(entry.path, [entry.stage]));
     let name = loop {
         let name = cat!(".merge_", kind, "_", &digest.short()[..6]);
-        if planner.repo.work_mode(&name)?.is_none() {
+        if worktree::work_mode(&planner.repo, &name)?.is_none() {
             break name;
         }
         digest = Digest::of(digest.0);
     };
     let mut data = planner.repo.objects.blob(entry.id)?;
     if entry.mode.is_regular() {
-        data = planner.file_for(&*planner.repo.attributes()?, &entry.path, data, (&Area::Work, &name))?;
+        data = planner.file_for(&*attributes::of(&planner.repo)?, &entry.path, data, (&Area::Work, &name))?;
     }
     planner.set_bytes(&Area::Work, &name, Mode::File, &data)?;
     Ok(name)

@@ -9,14 +9,14 @@ use crate::git::message::{Signing, write_commit};
 use crate::git::objects::{Commit, Kind};
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 pub const VERB: Verb =
     Verb { name: "commit-tree", grammar: Grammar::new(&["p= m= F=", Signing::OPTIONS]), route: |_| Route::Plan(plan) };
 
 /// Unlike most verbs, this one peels nothing.
 fn exactly(repo: &Repo, name: &bstr::BStr, kind: Kind) -> Result<ObjectId> {
-    let id = repo.resolve(name)?.ok_or_else(|| fatal!("not a valid object name {name}"))?;
+    let id = revision::resolve(repo, name)?.ok_or_else(|| fatal!("not a valid object name {name}"))?;
     match repo.objects.header(id)? {
         Some((found, _)) if found == kind => Ok(id),
         _ => Err(fatal!("{id} is not a valid '{kind}' object")),

@@ -11,7 +11,7 @@ use crate::git::pathspec::Pathspec;
 use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 pub const VERB: Verb = Verb {
     name: "checkout",
@@ -35,7 +35,7 @@ fn read_revision(repo: &Repo, args: &Args, request: &mut Request) -> Result<Opti
     if dashes && leading.len() > 1 {
         return Err(fatal!("only one reference expected, {} given.", leading.len()));
     }
-    let tree = match (request.aim(repo, word)?, repo.resolve(word)?) {
+    let tree = match (request.aim(repo, word)?, revision::resolve(repo, word)?) {
         (true, _) => None,
         (false, Some(id)) => {
             Some(repo.objects.peel(id, Some(Kind::Tree))?.ok_or_else(|| fatal!("reference is not a tree: {word}"))?)
@@ -104,7 +104,7 @@ fn check_out_paths(planner: &mut Planner, args: &Args, source: Option<ObjectId>,
     let restore = restore::from_args(&planner.repo, args, source, true, args.flag("force"))?;
     let count = restore.run(planner, &Pathspec::parse(&planner.repo, paths)?)?;
     if !args.flag("quiet") && args.after_dashes.is_none() {
-        let from = source.map_or(Ok("the index".into()), |tree| planner.repo.abbreviate(tree))?;
+        let from = source.map_or(Ok("the index".into()), |tree| revision::abbreviate(&planner.repo, tree))?;
         put!(planner.err, format!("Updated {} from {from}\n", text::count(count, "path")))?;
     }
     Ok(())

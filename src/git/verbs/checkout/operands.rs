@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use crate::base::Result;
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, paths, pathspec, worktree};
 
 /// The records of `text`, which end in a NUL or else in a line feed.
 pub fn records(text: &[u8], nul: bool) -> impl Iterator<Item = &[u8]> {
@@ -12,8 +12,8 @@ pub fn records(text: &[u8], nul: bool) -> impl Iterator<Item = &[u8]> {
 }
 
 pub fn is_file(repo: &Repo, word: &[u8]) -> Result<bool> {
-    let Ok(path) = repo.normalize(word) else { return Ok(false) };
-    Ok(repo.work_mode(path.strip_suffix(b"/").unwrap_or(&path))?.is_some())
+    let Ok(path) = paths::normalize(repo, word) else { return Ok(false) };
+    Ok(worktree::work_mode(repo, path.strip_suffix(b"/").unwrap_or(&path))?.is_some())
 }
 
 /// With no `--`, a revision must not also be a file.
@@ -27,7 +27,7 @@ pub fn refuse_file(repo: &Repo, word: &[u8]) -> Result {
 
 /// With no `--`, what is no revision must be a file or a pattern.
 pub fn require_file(repo: &Repo, word: &[u8]) -> Result {
-    if repo.could_be_path(word)? {
+    if pathspec::could_be_path(repo, word)? {
         return Ok(());
     }
     Err(fatal!("ambiguous argument '{}': unknown revision or path not in the working tree.", word.as_bstr())

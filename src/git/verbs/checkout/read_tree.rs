@@ -4,7 +4,6 @@ use bstr::ByteSlice;
 
 use super::recurse;
 use crate::base::{Result, status};
-use crate::git::ObjectId;
 use crate::git::args::{Args, Grammar};
 use crate::git::checkout::{self, Move, Overwrite, Reach, Step};
 use crate::git::index::{Entry, Index};
@@ -12,6 +11,7 @@ use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb, index_to_file};
+use crate::git::{ObjectId, revision};
 
 pub const VERB: Verb = Verb {
     name: "read-tree",
@@ -49,7 +49,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     }
     let repo = &planner.repo;
     let trees: Vec<ObjectId> =
-        args.operands().iter().map(|name| repo.require(name, Kind::Tree)).collect::<Result<_>>()?;
+        args.operands().iter().map(|name| revision::require(repo, name, Kind::Tree)).collect::<Result<_>>()?;
     if args.flag("empty") && !trees.is_empty() {
         return Err(fatal!("passing trees as arguments contradicts --empty"));
     }

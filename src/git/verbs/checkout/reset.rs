@@ -14,7 +14,7 @@ use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
 use crate::git::pretty::format_commit;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, revision};
 
 pub const VERB: Verb = Verb {
     name: "reset",
@@ -39,7 +39,7 @@ fn split<'a>(repo: &Repo, args: &'a Args) -> Result<(Option<&'a BStr>, Vec<&'a B
     let (leading, mut paths) = (args.leading().len(), args.operands());
     let Some(first) = paths.first().copied().filter(|_| leading > 0) else { return Ok((None, paths)) };
     if leading > 1 || args.after_dashes.is_none() {
-        if repo.resolve(first)?.is_none() {
+        if revision::resolve(repo, first)?.is_none() {
             return operands::require_file(repo, first).map(|()| (None, paths));
         }
         operands::refuse_file(repo, first)?;
@@ -68,8 +68,8 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
         return Err(fatal!("Cannot do a {kind} reset in the middle of a merge."));
     }
     let unborn = revision == "HEAD" && repo.head()?.id.is_none();
-    let commit = (!unborn && spec.is_empty()).then(|| repo.require(revision, Kind::Commit)).transpose()?;
-    let tree = if unborn { repo.objects.empty_tree() } else { repo.require(revision, Kind::Tree)? };
+    let commit = (!unborn && spec.is_empty()).then(|| revision::require(repo, revision, Kind::Commit)).transpose()?;
+    let tree = if unborn { repo.objects.empty_tree() } else { revision::require(repo, revision, Kind::Tree)? };
     match kind {
         "soft" => Ok(()),
         "mixed" => mixed(planner, args, tree, &spec),
@@ -93,7 +93,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
 }
 
 fn keep(planner: &mut Planner, tree: ObjectId) -> Result {
-    let head = planner.repo.require(b"HEAD", Kind::Tree)?;
+    let head = revision::require(&planner.repo, b"HEAD", Kind::Tree)?;
     checkout::switch(planner, head, tree, "reset")?;
     checkout::reset_index(planner, tree)
 }

@@ -12,7 +12,7 @@ use crate::git::pathspec::Pathspec;
 use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 pub const PATH_OPTIONS: &str = "2,ours 3,theirs p,patch overlay ignore-skip-worktree-bits";
 
@@ -88,7 +88,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     }
     let tree = |name: &BStr| match Destination::find(repo, name)?.filter(|found| found.branch.is_none()) {
         Some(commit) => commit.tree(repo),
-        None => repo.resolve_as(name, Kind::Tree)?.ok_or_else(|| fatal!("could not resolve {name}")),
+        None => revision::resolve_as(repo, name, Kind::Tree)?.ok_or_else(|| fatal!("could not resolve {name}")),
     };
     let source = source.map(tree).transpose()?;
     let restore = from_args(repo, args, source, false, args.flag("ignore-unmerged"))?;

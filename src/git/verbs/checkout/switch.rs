@@ -5,12 +5,12 @@ use bstr::BString;
 use super::branching::{self, Making, Request};
 use super::recurse;
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::checkout::Destination;
 use crate::git::planner::Planner;
 use crate::git::status::Progress;
 use crate::git::verbs::{Route, Verb};
+use crate::git::{Repo, revision};
 
 pub const VERB: Verb = Verb {
     name: "switch",
@@ -43,7 +43,7 @@ fn refuse_if_busy(repo: &Repo) -> Result {
 
 /// What a name is that is no branch, such as `tag 'v1'`.
 fn describe(repo: &Repo, name: &[u8]) -> Result<BString> {
-    let Some(full) = repo.expand_ref(name)? else { return Ok(cat!("commit '", name, "'")) };
+    let Some(full) = revision::expand_ref(repo, name)? else { return Ok(cat!("commit '", name, "'")) };
     let (full, _) = repo.follow_ref(&full)?;
     let kinds = [("refs/tags/", "tag '"), ("refs/remotes/", "remote branch '")];
     let known = kinds.iter().find_map(|(start, kind)| Some(cat!(kind, full.strip_prefix(start.as_bytes())?, "'")));

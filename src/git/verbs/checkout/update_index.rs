@@ -6,7 +6,6 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::operands::{parse_id, parse_mode, records};
 use crate::base::{Error, Result, status};
-use crate::git::Mode;
 use crate::git::args::{Arg, Args, Grammar};
 use crate::git::checkout::{self, Unstaged};
 use crate::git::index::{Entry, Index};
@@ -16,7 +15,8 @@ use crate::git::plan::check_path;
 use crate::git::planner::Planner;
 use crate::git::quote::record_path;
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::Hashing;
+use crate::git::worktree::{self, Hashing};
+use crate::git::{Mode, paths};
 
 pub const VERB: Verb = Verb {
     name: "update-index",
@@ -248,7 +248,7 @@ impl Update<'_> {
 
     fn path(&mut self, typed: &[u8]) -> Result {
         self.planner.repo.worktree()?;
-        let path = self.planner.repo.normalize(typed)?;
+        let path = paths::normalize(&self.planner.repo, typed)?;
         if !self.is_valid(&path, Mode::File)? {
             return Ok(());
         } else if self.on.contains("unresolve") {
@@ -276,7 +276,7 @@ impl Update<'_> {
     /// Makes the index hold what the worktree has at `path`.
     fn stage(&mut self, path: &BString) -> Result {
         let (repo, stages) = (&self.planner.repo, self.stages(path)?);
-        let (old, present) = (stages.iter().find(|entry| entry.stage == 0), repo.work_mode(path)?);
+        let (old, present) = (stages.iter().find(|entry| entry.stage == 0), worktree::work_mode(repo, path)?);
         if old.is_some_and(|old| old.flags.skip_worktree) {
             if self.on.contains("remove") && !self.on.contains("ignore-skip-worktree-entries") {
                 self.edits.insert(path.clone(), Vec::new());
@@ -286,7 +286,7 @@ impl Update<'_> {
             return Ok(());
         }
         let hashing = if self.on.contains("info-only") { Hashing::Only } else { Hashing::Keep(Purpose::Publish) };
-        match (repo.work_entry(path, old.map(|old| old.mode), hashing)?, old, present) {
+        match (worktree::work_entry(repo, path, old.map(|old| old.mode), hashing)?, old, present) {
             (Some(entry), ..) => self.put_as_allowed(entry),
             (None, Some(old), Some(_)) if old.mode == Mode::Submodule => Ok(()),
             (None, None, Some(_)) => Err(fatal!("{path}: is a directory - add files inside instead")),

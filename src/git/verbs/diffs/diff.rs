@@ -13,7 +13,7 @@ use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
 use crate::git::repo::{COPY_OF, real_path};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Mode, ObjectId, Repo, status};
+use crate::git::{Mode, ObjectId, Repo, paths, revision, status, worktree};
 
 pub const VERB: Verb = Verb {
     name: "diff",
@@ -50,7 +50,7 @@ fn compare(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     options.start_must_exist = true;
     options.show.patch |= options.show.is_unset();
     let operands = args.operands();
-    let outside = operands.len() == 2 && operands.iter().any(|path| repo.normalize(path).is_err());
+    let outside = operands.len() == 2 && operands.iter().any(|path| paths::normalize(repo, path).is_err());
     if args.flag("no-index") || outside || !repo.exists() {
         return no_index::compare(repo, &operands, options, out);
     }
@@ -88,7 +88,7 @@ pub(super) fn tree(repo: &Repo, id: ObjectId) -> Result<ObjectId> {
 pub(super) fn merge_base(repo: &Repo, ids: [ObjectId; 2]) -> Result<ObjectId> {
     let commit =
         |id| repo.objects.peel(id, Some(Kind::Commit))?.ok_or_else(|| fatal!("--merge-base only works with commits"));
-    match repo.merge_bases(commit(ids[0])?, &[commit(ids[1])?])?.as_slice() {
+    match revision::merge_bases(repo, commit(ids[0])?, &[commit(ids[1])?])?.as_slice() {
         [base] => tree(repo, *base),
         [] => Err(fatal!("no merge base found")),
         _ => Err(fatal!("multiple merge bases found")),
@@ -133,13 +133,14 @@ fn trees(
 /// Two blobs, or a blob and a file.
 fn blobs(repo: &Repo, tips: &[Tip], spec: &Pathspec, mut options: Options, out: &mut dyn Write) -> Result<u8> {
     let side = |tip: &Tip, unnamed: (BString, Mode)| {
-        let (path, mode) = repo.locate(&tip.name, None).ok().and_then(|named| named.entry).unwrap_or(unnamed);
+        let (path, mode) =
+            revision::locate(repo, &tip.name, None).ok().and_then(|named| named.entry).unwrap_or(unnamed);
         Ok::<_, Error>(Side::new(path, mode, repo.objects.peel(tip.id, Some(Kind::Blob))?.ok_or_else(usage)?))
     };
     let (old, new) = match (tips, spec.items.as_slice()) {
         ([old, new], []) => (side(old, (old.name.clone(), Mode::File))?, side(new, (new.name.clone(), Mode::File))?),
         ([old], [file]) => {
-            let mode = repo.work_mode(&file.pattern)?.filter(|mode| mode.is_blob());
+            let mode = worktree::work_mode(repo, &file.pattern)?.filter(|mode| mode.is_blob());
             let mode = mode.ok_or_else(|| fatal!("'{}' is not a regular file or symlink", file.pattern))?;
             options.suggest_prefixes("o/", "w/");
             let new = Side { place: Place::Worktree, ..Side::new(file.pattern.clone(), mode, repo.objects.null()) };

@@ -10,7 +10,7 @@ use crate::git::history::{Revisions, Tip};
 use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 pub const VERB: Verb = Verb {
     name: "diff-index",
@@ -36,7 +36,7 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
 /// The tree of `tip`, or with `--merge-base` that of its merge base with HEAD.
 pub(super) fn base_tree(repo: &Repo, args: &Args, tip: &Tip) -> Result<ObjectId> {
     if args.flag("merge-base") {
-        merge_base(repo, [tip.id, repo.require(b"HEAD", Kind::Commit)?])
+        merge_base(repo, [tip.id, revision::require(repo, b"HEAD", Kind::Commit)?])
     } else {
         tree(repo, tip.id)
     }

@@ -14,7 +14,7 @@ use crate::git::repo::reflog::LogEntry;
 use crate::git::sequencer::stop_with;
 use crate::git::verbs::refs::parse_expiry;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, connectivity, revision, worktrees};
 
 const OPTIONS: &str = "n,dry-run rewrite updateref verbose";
 /// What Git exits with when a name is wrong.
@@ -64,7 +64,7 @@ fn delete(planner: &mut Planner, args: &Args) -> Result {
             stop_with(planner, &failed!("not a reflog: {word}").with_status(NOT_FOUND));
             continue;
         };
-        let Some((name, log)) = planner.repo.logged_ref(short)? else {
+        let Some((name, log)) = revision::logged_ref(&planner.repo, short)? else {
             stop_with(planner, &failed!("no reflog for '{word}'").with_status(NOT_FOUND));
             continue;
         };
@@ -105,14 +105,14 @@ fn reachable(repo: &Repo, name: &[u8]) -> Result<HashSet<ObjectId>> {
         Vec::from_iter(repo.ref_id(name)?)
     };
     let tips = ids.into_iter().filter_map(|id| repo.objects.peel(id, Some(Kind::Commit)).transpose());
-    Ok(repo.range(&tips.collect::<Result<Vec<_>>>()?, &[])?.into_iter().collect())
+    Ok(revision::range(repo, &tips.collect::<Result<Vec<_>>>()?, &[])?.into_iter().collect())
 }
 
 /// The values in `log` that are missing, or lead to something that is.
 fn broken_ids(repo: &Repo, log: &[LogEntry]) -> Result<BTreeSet<ObjectId>> {
     let ids: BTreeSet<ObjectId> =
         log.iter().flat_map(|entry| [entry.old, entry.new]).filter(|id| !id.is_null()).collect();
-    Ok(&ids - &repo.connected(ids.iter().copied())?)
+    Ok(&ids - &connectivity::connected(repo, ids.iter().copied())?)
 }
 
 fn expire(planner: &mut Planner, args: &Args) -> Result {
@@ -120,11 +120,11 @@ fn expire(planner: &mut Planner, args: &Args) -> Result {
     if args.flag("all") {
         names.push("HEAD".into());
         names.extend(planner.repo.refs(b"refs/")?.into_keys());
-        let others = planner.repo.worktrees()?.into_iter().filter(|worktree| !worktree.current);
+        let others = worktrees::list(&planner.repo)?.into_iter().filter(|worktree| !worktree.current);
         names.extend(others.filter(|_| !args.flag("single-worktree")).map(|worktree| worktree.own("HEAD")));
     }
     for word in args.operands() {
-        match planner.repo.logged_ref(word)? {
+        match revision::logged_ref(&planner.repo, word)? {
             Some((name, _)) => names.push(name),
             None => stop_with(planner, &Error::failed(format!("{word} points nowhere!")).with_status(NOT_FOUND)),
         }

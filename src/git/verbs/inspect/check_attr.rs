@@ -8,13 +8,12 @@ use gix_attributes::{NameRef, State, StateRef};
 
 use super::records::{PathStyle, answer_each};
 use crate::base::{Error, Result};
-use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::index::Index;
 use crate::git::objects::Kind;
 use crate::git::quote::record_path;
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::Attributes;
+use crate::git::{Repo, attributes, paths, revision};
 
 pub const VERB: Verb =
     Verb { name: "check-attr", grammar: Grammar::new(&["a,all cached stdin z source="]), route: |_| Route::Read(run) };
@@ -44,16 +43,17 @@ fn split_operands(args: &Args) -> Result<(Vec<&BStr>, Vec<&BStr>)> {
 fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     let (names, paths) = split_operands(args)?;
     let attributes = match args.value("source") {
-        Some(tree) => {
-            Arc::new(Attributes::of_index(repo, &Index::from_tree(&repo.objects, repo.require(tree, Kind::Tree)?)?)?)
-        }
-        None if args.flag("cached") => Arc::new(Attributes::of_index(repo, &*repo.index()?)?),
-        None => repo.attributes()?,
+        Some(tree) => Arc::new(attributes::of_index(
+            repo,
+            &Index::from_tree(&repo.objects, revision::require(repo, tree, Kind::Tree)?)?,
+        )?),
+        None if args.flag("cached") => Arc::new(attributes::of_index(repo, &*repo.index()?)?),
+        None => attributes::of(repo)?,
     };
     let style = PathStyle::new(repo, false, args.flag("z"))?;
     let between = if style.nul { "\0" } else { ": " };
     let answer = |typed: &[u8], out: &mut dyn Write| -> Result {
-        let mut states = attributes.all(&repo.normalize(typed)?)?;
+        let mut states = attributes.all(&paths::normalize(repo, typed)?)?;
         if !names.is_empty() {
             let state = |name: &BStr| states.iter().find(|(found, _)| found == name).map(|(_, state)| state.clone());
             states = names.iter().map(|name| (name.to_string(), state(name).unwrap_or(State::Unspecified))).collect();

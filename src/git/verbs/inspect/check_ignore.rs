@@ -11,8 +11,8 @@ use crate::git::args::{Args, Grammar};
 use crate::git::index::Index;
 use crate::git::quote::record_path;
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::{Ignores, Rule};
-use crate::git::{Mode, Repo, pathspec};
+use crate::git::worktree::{self, Ignores, Rule};
+use crate::git::{Mode, Repo, paths, pathspec};
 
 pub const VERB: Verb = Verb {
     name: "check-ignore",
@@ -39,10 +39,11 @@ fn locate(repo: &Repo, index: &Index, typed: &[u8]) -> Result<BString> {
     if typed.is_empty() {
         return Err(pathspec::empty_word());
     }
-    let path =
-        typed.strip_prefix(b":/").map_or_else(|| repo.normalize(typed), |path| repo.normalize_from(b"", path))?;
+    let path = typed
+        .strip_prefix(b":/")
+        .map_or_else(|| paths::normalize(repo, typed), |path| paths::normalize_from(repo, b"", path))?;
     for folder in path.find_iter("/").map(|slash| &path[..slash]) {
-        if repo.work_mode(folder)? == Some(Mode::Link) {
+        if worktree::work_mode(repo, folder)? == Some(Mode::Link) {
             return Err(fatal!("pathspec '{}' is beyond a symbolic link", typed.as_bstr()));
         }
         if folder.len() + 1 < path.len() && index.get(folder).is_some_and(|entry| entry.mode == Mode::Submodule) {
@@ -57,7 +58,7 @@ fn rule(repo: &Repo, index: &Index, ignores: &Ignores, path: &[u8]) -> Result<Op
     if path.is_empty() || !index.stages(path).is_empty() || index.has_below(path) {
         return Ok(None);
     }
-    ignores.rule(path, slash || repo.work_mode(path)? == Some(Mode::Tree))
+    ignores.rule(path, slash || worktree::work_mode(repo, path)? == Some(Mode::Tree))
 }
 
 fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {

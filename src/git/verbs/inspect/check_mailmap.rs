@@ -4,11 +4,11 @@ use std::io::Write;
 
 use super::records::answer_each;
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::identity::Signature;
 use crate::git::mailmap::Mailmap;
 use crate::git::verbs::{Route, Verb};
+use crate::git::{Repo, revision};
 
 pub const VERB: Verb = Verb {
     name: "check-mailmap",
@@ -22,7 +22,7 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
         return Err(fatal!("no contacts specified"));
     }
     if let Some(name) = args.value("mailmap-blob") {
-        mailmap.add(&repo.objects.blob(repo.require(name, crate::git::objects::Kind::Blob)?)?);
+        mailmap.add(&repo.objects.blob(revision::require(repo, name, crate::git::objects::Kind::Blob)?)?);
     }
     if let Some(file) = args.value("mailmap-file") {
         mailmap.add(&repo.call.input(file)?);

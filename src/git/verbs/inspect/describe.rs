@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::git::args::{Args, Grammar};
 use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
-use crate::git::revision::{Descents, DescribeOptions, Describer, Lenders};
+use crate::git::revision::{self, Descents, DescribeOptions, Describer, Lenders};
 use crate::git::verbs::{Route, Verb};
 use crate::git::{ObjectId, Repo, diff};
 
@@ -48,12 +48,12 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
         return Err(fatal!("No names found, cannot describe anything."));
     }
     for name in names {
-        let commit = repo.require(name, Kind::Commit)?;
+        let commit = revision::require(repo, name, Kind::Commit)?;
         let text = match describer.describe(commit)? {
             Some(text) => text,
             None if exact => return Err(fatal!("no tag exactly matches '{commit}'")),
             None if args.flag("always") && digits == 0 => commit.to_string().into(),
-            None if args.flag("always") => repo.abbreviate_to(commit, digits)?.into(),
+            None if args.flag("always") => revision::abbreviate_to(repo, commit, digits)?.into(),
             None => {
                 return Err(fatal!("No tags can describe '{commit}'.")
                     .hint("--tags also takes lightweight tags, and --always falls back to the commit's id"));
@@ -71,8 +71,10 @@ fn containing(repo: &Repo, args: &Args, names: &[&BStr], out: &mut dyn Write) ->
     };
     let (matching, excluding) = (patterns("match"), patterns("exclude"));
     let [matching, excluding] = [&matching, &excluding].map(|all| all.iter().map(|one| one.as_bstr()).collect());
-    let commits: Vec<ObjectId> =
-        names.iter().filter_map(|name| repo.resolve_as(name, Kind::Commit).transpose()).collect::<Result<_>>()?;
+    let commits: Vec<ObjectId> = names
+        .iter()
+        .filter_map(|name| revision::resolve_as(repo, name, Kind::Commit).transpose())
+        .collect::<Result<_>>()?;
     let descents =
         Descents::find(repo, &Lenders { only_tags, matching, excluding, shorten: only_tags }, Some(&commits))?;
     for commit in commits {

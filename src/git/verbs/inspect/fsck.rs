@@ -14,7 +14,7 @@ use crate::git::objects::{Kind, Objects};
 use crate::git::planner::Planner;
 use crate::git::repo::Area;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, revision, worktrees};
 
 pub const VERB: Verb = Verb {
     name: "fsck",
@@ -111,10 +111,11 @@ impl Survey<'_> {
     fn starts(&mut self, args: &Args) -> Result<Vec<Link>> {
         let (repo, mut starts) = (self.repo, Vec::new());
         for name in args.operands() {
-            let id = repo.resolve(name)?.ok_or_else(|| failed!("invalid parameter: expected sha1, got '{name}'"))?;
+            let id = revision::resolve(repo, name)?
+                .ok_or_else(|| failed!("invalid parameter: expected sha1, got '{name}'"))?;
             self.start(&mut starts, id, || "object missing:".into())?;
         }
-        let worktrees = repo.worktrees()?;
+        let worktrees = worktrees::list(repo)?;
         if args.operands().is_empty() {
             let mut refs = repo.resolved_refs(b"refs/")?;
             refs.extend(worktrees.iter().filter_map(|worktree| Some((worktree.own("HEAD"), worktree.head.id?))));

@@ -11,7 +11,7 @@ use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::quote::record_path;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Invocation, Repo};
+use crate::git::{Invocation, Repo, paths, worktree};
 
 pub const VERB: Verb = Verb {
     name: "hash-object",
@@ -53,8 +53,8 @@ impl<'a> Options<'a> {
             return Ok(data);
         };
         // Outside the worktree, only patterns for a file's own name can apply.
-        let path = repo.normalize(path).unwrap_or_else(|_| crate::sys::split_path(path).1.into());
-        repo.to_git(&path, data, storing)
+        let path = paths::normalize(repo, path).unwrap_or_else(|_| crate::sys::split_path(path).1.into());
+        worktree::to_git(repo, &path, data, storing)
     }
 }
 
@@ -107,8 +107,8 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
 fn read_file(planner: &mut Planner, file: &BStr) -> Result<Vec<u8>> {
     let plain =
         |path: &BString| !file.contains_str("..") && path.split_str("/").all(|name| !matches!(name, b"" | b".git"));
-    let inside = planner.repo.normalize(file).ok().filter(plain);
-    match inside.map(|path| planner.repo.work_bytes(&path)).transpose()?.flatten() {
+    let inside = paths::normalize(&planner.repo, file).ok().filter(plain);
+    match inside.map(|path| worktree::work_bytes(&planner.repo, &path)).transpose()?.flatten() {
         Some((mode, data)) if mode.is_regular() => Ok(data),
         _ => planner.input(if file == "-" { b"./-" } else { file }),
     }

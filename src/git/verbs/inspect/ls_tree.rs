@@ -11,7 +11,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::objects::Kind;
 use crate::git::objects::tree::{TreeEntry, check_depth};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Mode, ObjectId, Repo, pathspec};
+use crate::git::{Mode, ObjectId, Repo, paths, pathspec, revision};
 
 pub const VERB: Verb = Verb {
     name: "ls-tree",
@@ -84,9 +84,9 @@ fn format(args: &Args) -> Result<&[u8]> {
 fn wanted_paths(repo: &Repo, prefix: &[u8], words: &[&bstr::BStr]) -> Result<Vec<BString>> {
     let path = |word: &[u8]| match word {
         [] => Err(pathspec::empty_word()),
-        [b':', b'/', rest @ ..] => repo.normalize_from(b"", rest),
+        [b':', b'/', rest @ ..] => paths::normalize_from(repo, b"", rest),
         [b':', b'(' | b'!' | b'^', ..] => Err(fatal!("ls-tree takes plain paths, with no pathspec magic but ':/'")),
-        _ => repo.normalize_from(prefix, word),
+        _ => paths::normalize_from(repo, prefix, word),
     };
     if words.is_empty() { Ok(vec![prefix.into()]) } else { words.iter().map(|word| path(word)).collect() }
 }
@@ -99,7 +99,7 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     let wanted = wanted_paths(repo, if args.flag("full-tree") { b"" } else { &repo.prefix }, words)?;
     let (recursive, only_trees) = (args.flag("r"), args.flag("d"));
     let entered_too = args.flag("t") || (recursive && only_trees);
-    let mut pending = repo.objects.tree(repo.require(tree, Kind::Tree)?)?;
+    let mut pending = repo.objects.tree(revision::require(repo, tree, Kind::Tree)?)?;
     pending.reverse();
     while let Some(entry) = pending.pop() {
         let folder = cat!(entry.name, "/");

@@ -8,9 +8,9 @@ use super::records::answer_each;
 use crate::base::{Error, Result};
 use crate::git::args::{Args, Grammar};
 use crate::git::objects::Kind;
-use crate::git::revision::{Descents, Lenders};
+use crate::git::revision::{self, Descents, Lenders};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, connectivity};
 
 pub const VERB: Verb = Verb {
     name: "name-rev",
@@ -21,7 +21,7 @@ pub const VERB: Verb = Verb {
 pub fn name_or_id(repo: &Repo, descents: &Descents, id: ObjectId, always: bool) -> Result<BString> {
     match descents.name(id) {
         Some(name) => Ok(name),
-        None if always => Ok(repo.abbreviate(id)?.into()),
+        None if always => Ok(revision::abbreviate(repo, id)?.into()),
         None => Err(fatal!("cannot describe '{id}'")),
     }
 }
@@ -41,8 +41,9 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
         return Err(Error::usage("Specify either a list, or --all, not both!"));
     } else if args.flag("all") {
         let descents = Descents::find(repo, &lenders, None)?;
-        let tips = repo.objects.commits_among(repo.ref_values()?)?;
-        for (id, name) in repo.range(&tips, &[])?.into_iter().filter_map(|id| Some((id, descents.name(id)?))) {
+        let tips = repo.objects.commits_among(connectivity::ref_values(repo)?)?;
+        for (id, name) in revision::range(repo, &tips, &[])?.into_iter().filter_map(|id| Some((id, descents.name(id)?)))
+        {
             put!(out, if name_only { String::new() } else { format!("{id} ") }, name, "\n")?;
         }
         return Ok(0);
@@ -50,7 +51,11 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     // Like Git, this passes over a name that leads nowhere.
     let mut named = Vec::new();
     for name in args.operands() {
-        let id = if args.flag("peel-tag") { repo.resolve_as(name, Kind::Commit) } else { repo.resolve(name) }?;
+        let id = if args.flag("peel-tag") {
+            revision::resolve_as(repo, name, Kind::Commit)
+        } else {
+            revision::resolve(repo, name)
+        }?;
         named.extend(id.filter(|id| repo.objects.has(*id)).map(|id| (name, id)));
     }
     let descents = Descents::find(repo, &lenders, Some(&Vec::from_iter(named.iter().map(|(_, id)| *id))))?;

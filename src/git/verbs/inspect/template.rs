@@ -7,7 +7,7 @@ use bstr::{BString, ByteSlice};
 use crate::base::Result;
 use crate::git::args::Args;
 use crate::git::objects::Kind;
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, revision};
 
 enum Piece<F> {
     Byte(u8),
@@ -85,7 +85,7 @@ impl EntryField {
             Self::Mode => mode.to_string(),
             Self::Kind if mode.is_blob() => Kind::Blob.to_string(),
             Self::Kind => if mode == Mode::Tree { Kind::Tree } else { Kind::Commit }.to_string(),
-            Self::Id => repo.abbreviate_to(id, digits)?,
+            Self::Id => revision::abbreviate_to(repo, id, digits)?,
             Self::Size { width } if mode.is_blob() => {
                 repo.objects.provide([id])?;
                 let (_, size) = repo.objects.header(id)?.ok_or_else(|| fatal!("bad object {id}: it is missing"))?;
@@ -99,5 +99,5 @@ impl EntryField {
 
 /// How many digits a listing shows: all of them, unless `--abbrev` says otherwise.
 pub fn listed_digits(repo: &Repo, args: &Args) -> Result<usize> {
-    Ok(repo.asked_digits(args)?.filter(|digits| *digits > 0).unwrap_or(repo.objects.hash.len_in_hex()))
+    Ok(revision::asked_digits(repo, args)?.filter(|digits| *digits > 0).unwrap_or(repo.objects.hash.len_in_hex()))
 }

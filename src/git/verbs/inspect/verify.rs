@@ -13,7 +13,7 @@ use crate::git::objects::{HashKind, Kind};
 use crate::git::signer::NAMESPACE;
 use crate::git::verbs::refs::listing::{Format, Item, Lister, Quoting};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Repo, quote};
+use crate::git::{Repo, quote, revision};
 
 pub const COMMIT: Verb = Verb {
     name: "verify-commit",
@@ -120,7 +120,7 @@ fn principal(repo: &Repo, key: &PublicKey, time: i64) -> Result<Option<BString>>
 
 /// For `merge --verify-signatures`. Gives the signer.
 pub fn require_signed(repo: &Repo, commit: crate::git::ObjectId) -> Result<BString> {
-    let short = repo.abbreviate(commit)?;
+    let short = revision::abbreviate(repo, commit)?;
     if Signed::commit(&repo.objects.read(commit)?.1, repo.objects.hash).signature.is_empty() {
         return Err(fatal!("Commit {short} does not have a GPG signature."));
     }
@@ -136,7 +136,7 @@ fn verify(
     shown: Option<&mut dyn Write>,
     report: &mut dyn Write,
 ) -> Result<BString> {
-    let id = repo.resolve(name)?.ok_or_else(|| failed!("{kind} '{name}' not found."))?;
+    let id = revision::resolve(repo, name)?.ok_or_else(|| failed!("{kind} '{name}' not found."))?;
     let signed = match repo.objects.read(id)? {
         (found, _) if found != kind => {
             return Err(failed!("{name}: cannot verify a non-{kind} object of type {found}."));
@@ -181,7 +181,7 @@ fn run(repo: &Repo, args: &Args, kind: Kind, out: &mut dyn Write) -> Result<u8> 
         if let Err(error) = verify(repo, name, kind, shown, &mut std::io::stderr()) {
             std::io::stderr().write_all(error.report().as_bytes())?;
             outcome = status::FAILED;
-        } else if let Some((format, id)) = format.zip(repo.resolve(name)?) {
+        } else if let Some((format, id)) = format.zip(revision::resolve(repo, name)?) {
             let items = [Item::new(name.strip_prefix(b"refs/tags/").unwrap_or(name).into(), id)];
             let format = Format::parse(repo, format, false, Quoting::None)?;
             put!(out, format.line(&Lister::new(repo, &items), &items[0])?, "\n")?;

@@ -5,7 +5,6 @@ use std::io::Write;
 use bstr::{BStr, ByteSlice};
 
 use crate::base::{Context, Error, Result};
-use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::diff::is_binary;
 use crate::git::diff::lines::Algorithm;
@@ -14,6 +13,7 @@ use crate::git::merge::{Favor, Labels, Options, Style};
 use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
+use crate::git::{Repo, paths, revision, worktree};
 
 /// The exit status is the number of conflicts, up to this.
 const MOST_CONFLICTS: u8 = 127;
@@ -35,8 +35,10 @@ fn names(args: &Args) -> Result<[&BStr; 3]> {
 /// `files` are current, base and other, or none if the operands name blobs.
 fn merge(repo: &Repo, args: &Args, files: Vec<Vec<u8>>) -> Result<Text> {
     let (names, labels) = (names(args)?, args.values("L"));
-    let blobs =
-        names.iter().filter(|_| files.is_empty()).map(|name| repo.objects.blob(repo.require(name, Kind::Blob)?));
+    let blobs = names
+        .iter()
+        .filter(|_| files.is_empty())
+        .map(|name| repo.objects.blob(revision::require(repo, name, Kind::Blob)?));
     let blobs = blobs.collect::<Result<Vec<_>>>().map_err(|why| why.with_status(BAD_INPUT))?;
     let versions = if files.is_empty() { blobs } else { files };
     if let Some((name, _)) = names.iter().zip(&versions).find(|(_, data)| is_binary(data)) {
@@ -85,8 +87,8 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     if args.flag("object-id") {
         return Ok(put!(planner.out, planner.repo.objects.write(Kind::Blob, &merged.data)?.to_string(), "\n")?);
     }
-    let path = planner.repo.normalize(names(args)?[0])?;
-    let mode = planner.repo.work_mode(&path)?.filter(|mode| mode.is_regular());
+    let path = paths::normalize(&planner.repo, names(args)?[0])?;
+    let mode = worktree::work_mode(&planner.repo, &path)?.filter(|mode| mode.is_regular());
     let mode = mode.ok_or_else(|| fatal!("'{}' is not a file of the worktree", path.as_bstr()).hint("use -p"))?;
     planner.edit_file(&path, mode, &merged.data)
 }

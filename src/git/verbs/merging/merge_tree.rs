@@ -8,7 +8,7 @@ use crate::git::merge::{self, Labels, Merged};
 use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Repo, quote, sequencer};
+use crate::git::{Repo, quote, revision, sequencer};
 
 pub const VERB: Verb = Verb {
     name: "merge-tree",
@@ -21,16 +21,16 @@ pub const VERB: Verb = Verb {
 
 fn merge(repo: &Repo, args: &Args, base: Option<&BStr>, [ours, theirs]: [&BStr; 2]) -> Result<Merged> {
     let options = sequencer::merge_options(repo, None, &args.values("strategy-option"))?;
-    let tree = |name: &[u8]| repo.require(name, Kind::Tree);
+    let tree = |name: &[u8]| revision::require(repo, name, Kind::Tree);
     if let Some(base) = base {
         let trees = [tree(base)?, tree(ours)?, tree(theirs)?];
         return merge::trees(repo, trees, &Labels::new(base, ours, theirs), &options);
     }
     let commit = |name: &BStr| {
         let unknown = || Error::of_verb("merge-tree", format!("{name} - not something we can merge"));
-        repo.resolve_as(name, Kind::Commit)?.ok_or_else(unknown)
+        revision::resolve_as(repo, name, Kind::Commit)?.ok_or_else(unknown)
     };
-    let bases = repo.merge_bases(commit(ours)?, &[commit(theirs)?])?;
+    let bases = revision::merge_bases(repo, commit(ours)?, &[commit(theirs)?])?;
     if bases.is_empty() && !args.flag("allow-unrelated-histories") {
         return Err(fatal!("refusing to merge unrelated histories"));
     }

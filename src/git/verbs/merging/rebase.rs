@@ -15,7 +15,7 @@ use crate::git::planner::Planner;
 use crate::git::sequencer::Empty;
 use crate::git::sequencer::rebase::{self, Selection, Settings, Shape, Start, root_stand_in};
 use crate::git::verbs::{Route, Verb, read_within};
-use crate::git::{ObjectId, Repo, patch};
+use crate::git::{ObjectId, Repo, patch, revision, worktrees};
 
 const OPTIONS: &str = "onto= keep-base root fork-point no-verify q,quiet v,verbose n,no-stat signoff \
     committer-date-is-author-date ignore-date,reset-author-date ignore-whitespace f,no-ff,force-rebase m,merge \
@@ -81,9 +81,8 @@ fn start(planner: &mut Planner, args: &Args) -> Result {
     };
     let onto = match &onto_name {
         Some(name) if name.contains_str("...") => branch_start(repo, name)?,
-        Some(name) => {
-            repo.resolve_as(name, Kind::Commit)?.ok_or_else(|| fatal!("Does not point to a valid commit '{name}'"))?
-        }
+        Some(name) => revision::resolve_as(repo, name, Kind::Commit)?
+            .ok_or_else(|| fatal!("Does not point to a valid commit '{name}'"))?,
         None => root_stand_in(planner)?,
     };
     let (repo, shape) = (&planner.repo, shape(&planner.repo, args)?);
@@ -150,7 +149,7 @@ fn apply_options(repo: &Repo, args: &Args) -> Result<Option<Vec<BString>>> {
 
 fn default_upstream(planner: &mut Planner) -> Result<BString> {
     let head = planner.repo.head()?;
-    if let Some(upstream) = head.short_branch().and_then(|branch| planner.repo.upstream(branch)) {
+    if let Some(upstream) = head.short_branch().and_then(|branch| revision::upstream(&planner.repo, branch)) {
         return Ok(upstream);
     }
     let problem = match head.branch {
@@ -176,18 +175,19 @@ fn subject(repo: &Repo, name: Option<&BStr>) -> Result<(Option<BString>, ObjectI
     let Some(id) = repo.ref_id(&branch)? else {
         return Ok((
             None,
-            repo.resolve_as(name, Kind::Commit)?.ok_or_else(|| fatal!("no such branch/commit '{name}'"))?,
+            revision::resolve_as(repo, name, Kind::Commit)?.ok_or_else(|| fatal!("no such branch/commit '{name}'"))?,
         ));
     };
-    match repo.worktree_using(&branch, true)? {
+    match worktrees::using(repo, &branch, true)? {
         Some(worktree) => Err(fatal!("'{name}' is already used by worktree at '{}'", worktree.path)),
         None => Ok((Some(branch), id)),
     }
 }
 
 fn selection(repo: &Repo, args: &Args, upstream_name: Option<&BString>, tip: ObjectId) -> Result<Selection> {
-    let upstream =
-        |name: &BString| repo.resolve_as(name, Kind::Commit)?.ok_or_else(|| fatal!("invalid upstream '{name}'"));
+    let upstream = |name: &BString| {
+        revision::resolve_as(repo, name, Kind::Commit)?.ok_or_else(|| fatal!("invalid upstream '{name}'"))
+    };
     let usual =
         !args.flag("keep-base") && args.operands().is_empty() && repo.config.bool_or("rebase.forkPoint", true)?;
     let forked_from = upstream_name.filter(|_| args.toggle("fork-point").unwrap_or(usual));

@@ -12,7 +12,7 @@ use crate::git::planner::Planner;
 use crate::git::rerere::{self, Variant};
 use crate::git::verbs::refs::parse_expiry;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Mode, Repo};
+use crate::git::{Mode, Repo, worktree};
 
 pub const OPTION: &str = "rerere-autoupdate";
 
@@ -92,7 +92,7 @@ fn collect_garbage(planner: &mut Planner) -> Result {
 }
 
 fn print_diff(repo: &Repo, path: &BString, variant: &Variant, out: &mut dyn Write) -> Result {
-    let before = repo.git_file(variant.file("preimage"))?.zip(repo.work_bytes(path)?);
+    let before = repo.git_file(variant.file("preimage"))?.zip(worktree::work_bytes(repo, path)?);
     let (before, (_, now)) = before.ok_or_else(|| fatal!("unable to generate diff for '{path}'"))?;
     let side = |text: Vec<u8>| {
         Some(Side { place: Place::Memory(text.into()), ..Side::new(path.clone(), Mode::File, repo.objects.null()) })

@@ -22,7 +22,7 @@ use super::Verb;
 use crate::base::{Error, Result};
 use crate::git::args::Args;
 use crate::git::date::{self, Clock};
-use crate::git::{Invocation, Repo};
+use crate::git::{Invocation, Repo, revision};
 
 pub const VERBS: &[Verb] = &[
     branch::VERB,
@@ -81,7 +81,7 @@ pub fn parse_expiry(call: &Invocation, text: &BStr) -> Result<u64> {
 
 /// How many digits of an id `--abbrev` or `--no-abbrev` asks for, where zero means all of them.
 fn digits(repo: &Repo, args: &Args) -> Result<Option<usize>> {
-    Ok(repo.asked_digits(args)?.map(|digits| if digits == 0 { usize::MAX } else { digits }))
+    Ok(revision::asked_digits(repo, args)?.map(|digits| if digits == 0 { usize::MAX } else { digits }))
 }
 
 /// `text` with spaces after it, up to `width` bytes.

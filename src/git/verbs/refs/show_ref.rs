@@ -7,7 +7,7 @@ use bstr::{BStr, ByteSlice};
 use crate::base::{Result, status};
 use crate::git::args::{Args, Grammar};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 const MISSING: u8 = 2;
 
@@ -31,11 +31,15 @@ fn show(repo: &Repo, args: &Args, name: &[u8], id: ObjectId, out: &mut dyn Write
         Some(digits) => digits,
         None => super::digits(repo, args)?.unwrap_or(usize::MAX),
     };
-    put!(out, repo.abbreviate_to(id, digits)?, if args.flag("hash") { cat!("\n") } else { cat!(" ", name, "\n") })?;
+    put!(
+        out,
+        revision::abbreviate_to(repo, id, digits)?,
+        if args.flag("hash") { cat!("\n") } else { cat!(" ", name, "\n") }
+    )?;
     if args.flag("dereference")
         && let Some(peeled) = repo.objects.peel(id, None)?.filter(|peeled| *peeled != id)
     {
-        put!(out, repo.abbreviate_to(peeled, digits)?, " ", name, "^{}\n")?;
+        put!(out, revision::abbreviate_to(repo, peeled, digits)?, " ", name, "^{}\n")?;
     }
     Ok(())
 }

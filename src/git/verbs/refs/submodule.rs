@@ -14,7 +14,7 @@ use crate::git::status::submodule_summary;
 use crate::git::submodule::{Ignore, Modules};
 use crate::git::verbs::transfer::submodule::follow_with;
 use crate::git::verbs::{self, Route, Verb};
-use crate::git::{Mode, ObjectId, Repo, diff, quote};
+use crate::git::{Mode, ObjectId, Repo, diff, quote, revision};
 
 const MAX_NESTING: usize = 64;
 
@@ -69,7 +69,7 @@ fn summary(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     args.exclusive(&["cached", "files"])?;
     let limit = args.number::<isize>("summary-limit")?.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
     let mut paths = args.operands();
-    let named = args.leading().first().map(|word| repo.resolve_as(word, Kind::Tree)).transpose()?.flatten();
+    let named = args.leading().first().map(|word| revision::resolve_as(repo, word, Kind::Tree)).transpose()?.flatten();
     if named.is_some() {
         paths.remove(0);
     }

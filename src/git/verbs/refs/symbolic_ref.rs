@@ -4,11 +4,11 @@ use std::io::Write;
 
 use super::operands;
 use crate::base::{Result, status};
-use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::verbs::{Route, Verb};
+use crate::git::{Repo, revision};
 
 pub const VERB: Verb = Verb {
     name: "symbolic-ref",
@@ -28,7 +28,7 @@ fn show(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
         _ if args.flag("quiet") && gix_validate::reference::name_partial(name).is_ok() => return Ok(status::FAILED),
         _ => return Err(fatal!("ref {name} is not a symbolic ref")),
     };
-    put!(out, if args.flag("short") { repo.shorten_ref_loosely(&target) } else { target.as_ref() }, "\n")?;
+    put!(out, if args.flag("short") { revision::shorten_ref_loosely(repo, &target) } else { target.as_ref() }, "\n")?;
     Ok(0)
 }
 

@@ -9,10 +9,10 @@ use super::sparse::{self, Sparse};
 use crate::base::{Error, Result};
 use crate::git::args::{Args, Grammar};
 use crate::git::index::{Entry, Index};
-use crate::git::planner::Planner;
+use crate::git::planner::{Planner, moves};
 use crate::git::sparse::Patterns;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Mode, Repo, checkout};
+use crate::git::{Mode, Repo, checkout, paths, worktree};
 use crate::sys::split_path;
 
 pub const VERB: Verb =
@@ -67,7 +67,7 @@ fn mode_at(repo: &Repo, index: &Index, path: &[u8]) -> Result<Option<Mode>> {
     let below = index.starting_with(&cat!(path, "/"));
     let folder = below.first().filter(|entry| entry.flags.skip_worktree).map(|_| Mode::Tree);
     let file = index.get(path).filter(|entry| entry.flags.skip_worktree).map(|entry| entry.mode);
-    Ok(repo.work_mode(path)?.or(file).or(folder))
+    Ok(worktree::work_mode(repo, path)?.or(file).or(folder))
 }
 
 /// Pairs each source with its destination.
@@ -77,13 +77,13 @@ fn requested(repo: &Repo, index: &Index, operands: &[&BStr]) -> Result<VecDeque<
     };
     let bare = |path: &[u8]| BString::from(path.strip_suffix(b"/").unwrap_or(path));
     let is_folder = |path: &[u8]| Ok::<_, Error>(mode_at(repo, index, &bare(path))? == Some(Mode::Tree));
-    let target = repo.normalize(target)?;
+    let target = paths::normalize(repo, target)?;
     let into_folder = is_folder(&target)?;
     if !into_folder && sources.len() > 1 {
         return Err(fatal!("destination '{target}' is not a directory"));
     }
     let pair = |source: &&BStr| {
-        let from = bare(&repo.normalize(source)?);
+        let from = bare(&paths::normalize(repo, source)?);
         let to = match into_folder {
             true if target.is_empty() => split_path(&from).1.into(),
             true => cat!(bare(&target), "/", split_path(&from).1),
@@ -104,7 +104,7 @@ fn obstacle(repo: &Repo, index: &Index, Move { from, to, .. }: &Move, force: boo
     if to.ends_with(b"/") {
         return Ok(Some("destination directory does not exist"));
     }
-    let (entry, existing) = (index.stages(from).first(), repo.work_mode(to)?);
+    let (entry, existing) = (index.stages(from).first(), worktree::work_mode(repo, to)?);
     let inode = |path: &[u8]| Ok::<_, Error>(repo.worktree()?.meta(path)?.map(|meta| (meta.device, meta.inode)));
     Ok(match (source, entry) {
         _ if existing.is_some() && inode(from)? == inode(to)? => {
@@ -134,11 +134,11 @@ fn carry_out(planner: &mut Planner, index: &Index, moves: &[Move], args: &Args) 
         if args.flag("dry-run") || stayed.iter().any(|folder| from.starts_with(folder)) {
             continue;
         }
-        let is_left_out = planner.repo.work_mode(from)?.is_none() && args.flag("sparse");
+        let is_left_out = worktree::work_mode(&planner.repo, from)?.is_none() && args.flag("sparse");
         if !carried && !is_left_out {
             let repo = &planner.repo;
             let has_folder = mode_at(repo, index, split_path(to).0)? == Some(Mode::Tree) || patterns.excludes_path(to);
-            if !has_folder || repo.work_mode(from)?.is_none() {
+            if !has_folder || worktree::work_mode(repo, from)?.is_none() {
                 if !args.flag("k") {
                     return Err(fatal!("renaming '{from}' failed: No such file or directory")
                         .hint("the destination's folder must exist"));
@@ -146,7 +146,7 @@ fn carry_out(planner: &mut Planner, index: &Index, moves: &[Move], args: &Args) 
                 stayed.push(cat!(from, "/"));
                 continue;
             }
-            planner.move_path(from, to)?;
+            moves::move_path(planner, from, to)?;
         }
         if let Some(entry) = index.get(from) {
             submodules.extend((entry.mode == Mode::Submodule).then_some((from, to)));
@@ -162,7 +162,7 @@ fn carry_out(planner: &mut Planner, index: &Index, moves: &[Move], args: &Args) 
         let arrived: HashSet<&[u8]> = moves.iter().map(|moved| moved.to.as_slice()).collect();
         checkout::fit_paths(planner, Patterns::of(&planner.repo)?.as_ref(), &|path| arrived.contains(path))?;
         for moved in moves.iter().filter(|moved| !moved.carried) {
-            planner.drop_empty_folders(&moved.to)?;
+            moves::drop_empty_folders(planner, &moved.to)?;
         }
     }
     submodules.into_iter().try_for_each(|(from, to)| gitmodules::relocate(planner, from, Some(to)))

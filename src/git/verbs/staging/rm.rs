@@ -15,7 +15,7 @@ use crate::git::planner::Planner;
 use crate::git::repo::Area;
 use crate::git::submodule::Dirt;
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::Difference;
+use crate::git::worktree::{self, Difference};
 use crate::git::{Mode, Repo, diff};
 
 pub const VERB: Verb = Verb {
@@ -85,7 +85,7 @@ fn check_nothing_is_lost(repo: &Repo, index: &Index, spec: &Pathspec, entries: &
         ("local modifications", Vec::new()),
     ];
     for entry in entries.iter().filter(|entry| entry.stage == 0) {
-        let local = match repo.local_change(index, entry)? {
+        let local = match worktree::local_change(repo, index, entry)? {
             Some(Difference::Missing) => continue,
             Some(Difference::Changed(_)) => !entry.flags.assume_unchanged,
             _ => entry.mode == Mode::Submodule && repo.submodule_dirt(&entry.path, true)? != Dirt::default(),
@@ -116,7 +116,7 @@ fn check_nothing_is_lost(repo: &Repo, index: &Index, spec: &Pathspec, entries: &
 fn remove_files(planner: &mut Planner, entries: &[&Entry]) -> Result {
     let mut removed_any = false;
     for entry in entries {
-        match planner.repo.work_mode(&entry.path)? {
+        match worktree::work_mode(&planner.repo, &entry.path)? {
             Some(Mode::Tree) if entry.mode == Mode::Submodule => {
                 crate::git::verbs::transfer::submodule::clear(planner, &entry.path)?
             }

@@ -7,7 +7,7 @@ use crate::git::index::{Entry, Index, Stat};
 use crate::git::pathspec::Pathspec;
 use crate::git::plan::check_path;
 use crate::git::support::{self, Occasion};
-use crate::git::worktree::{Difference, Hashing};
+use crate::git::worktree::{self, Difference, Hashing};
 use crate::git::{Mode, Repo};
 use crate::sys::parallel;
 
@@ -22,7 +22,7 @@ pub struct Outdated {
 impl Outdated {
     pub fn find(repo: &Repo, index: &Index, spec: &Pathspec) -> Result<Self> {
         let mut outdated = Self::default();
-        for local in repo.local_changes(index, spec)? {
+        for local in worktree::local_changes(repo, index, spec)? {
             let path = local.entry.path.0.clone();
             match local.difference {
                 Difference::Touched(stat) => outdated.touched.push((path, stat)),
@@ -67,10 +67,12 @@ pub fn read(repo: &Repo, index: &Index, paths: &[BString], hashing: Hashing) -> 
         if cfg!(target_os = "macos") && known.is_none() && is_decomposed(path) {
             support::check(repo, Occasion { names: &["decomposed-name"], ..Occasion::default() }).context(|| path)?;
         }
-        let entry = repo.work_entry(path, known, hashing)?;
+        let entry = worktree::work_entry(repo, path, known, hashing)?;
         match &entry {
             Some(entry) => check_path(path, entry.mode)?,
-            None if known == Some(Mode::Submodule) && repo.work_mode(path)?.is_some() => return Err(no_commit(path)),
+            None if known == Some(Mode::Submodule) && worktree::work_mode(repo, path)?.is_some() => {
+                return Err(no_commit(path));
+            }
             None => {}
         }
         Ok((path.clone(), entry))

@@ -15,7 +15,7 @@ use crate::git::pretty::{self, Format, Printer};
 use crate::git::remote::bundle::{Header, require_prerequisites};
 use crate::git::remote::pack;
 use crate::git::verbs::{Route, Verb, output_place};
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, connectivity, revision};
 
 /// What follows the file's name is for [`RANGE`]. No progress is shown in any case.
 pub const CREATE: Verb = Verb {
@@ -49,7 +49,7 @@ fn listed_refs(repo: &Repo, revisions: &Revisions, commits: &BTreeSet<ObjectId>)
     let mut refs: Vec<(ObjectId, BString)> = Vec::new();
     let mut seen = BTreeSet::new();
     for tip in revisions.tips.iter().filter(|tip| !tip.hidden) {
-        let Some(name) = repo.expand_ref(&tip.name)? else { continue };
+        let Some(name) = revision::expand_ref(repo, &tip.name)? else { continue };
         let is_commit = repo.objects.header(tip.id)?.is_some_and(|(kind, _)| kind == Kind::Commit);
         if (!is_commit || commits.contains(&tip.id)) && seen.insert(name.clone()) {
             refs.push((tip.id, name));
@@ -94,7 +94,7 @@ fn create(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result {
     // In a partial clone, each round can bring trees that name more.
     let tips = objects.clone();
     loop {
-        repo.gather_commits(&commits, &mut objects)?;
+        connectivity::gather_commits(&repo, &commits, &mut objects)?;
         let has_all = objects.iter().all(|id| !repo.objects.is_left_out(*id));
         repo.objects.provide(objects.iter().copied())?;
         if has_all || objects.iter().any(|id| repo.objects.is_left_out(*id)) {

@@ -16,13 +16,14 @@ use crate::git::index::Index;
 use crate::git::objects::{HashKind, Kind};
 use crate::git::pathspec::Pathspec;
 use crate::git::plan::FollowUpCommand;
-use crate::git::planner::Planner;
-use crate::git::remote::{Advertisement, Depth, NO_REPOSITORY, Refspec, Remote, RemoteRef, Service, filter, hash_kind};
+use crate::git::planner::{Planner, promised};
+use crate::git::remote::{
+    self, Advertisement, Depth, NO_REPOSITORY, Refspec, Remote, RemoteRef, Service, filter, hash_kind,
+};
 use crate::git::repo::{Area, Location, Target, real_path, refs};
 use crate::git::verbs::checkout::sparse_checkout;
 use crate::git::verbs::{Route, Verb, plan_within};
-use crate::git::worktree::Attributes;
-use crate::git::{Invocation, Mode, Repo, sparse};
+use crate::git::{Invocation, Mode, Repo, attributes, sparse};
 
 pub const VERB: Verb = Verb {
     name: "clone",
@@ -173,7 +174,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
         name,
         is_promisor: wished_filter.is_some(),
         family: super::ip_family(args),
-        ..repo.remote(typed, Service::Fetch)?
+        ..remote::named(repo, typed, Service::Fetch)?
     };
     // Git keeps a path as it was typed, only made absolute, and takes no depth from one.
     let is_path = remote.url.starts_with(b"/") && !remote.shown.contains_str("://");
@@ -381,10 +382,13 @@ pub fn populate(planner: &mut Planner, commit: crate::git::ObjectId, promisor: O
     }
     let present = || index.entries().iter().filter(|entry| !entry.flags.skip_worktree);
     if let Some(remote) = promisor {
-        planner
-            .fetch_promised(remote, &present().filter(|entry| entry.mode.is_blob()).map(|entry| entry.id).collect())?;
+        promised::fetch_promised(
+            planner,
+            remote,
+            &present().filter(|entry| entry.mode.is_blob()).map(|entry| entry.id).collect(),
+        )?;
     }
-    let attributes = Attributes::of_index(&planner.repo, &index)?;
+    let attributes = attributes::of_index(&planner.repo, &index)?;
     present().try_for_each(|entry| planner.check_out(&Area::Work, entry, &attributes))?;
     planner.set_index(index)
 }
@@ -394,7 +398,7 @@ fn fetch_trees(planner: &mut Planner, remote: &Remote, top: crate::git::ObjectId
     let mut level = BTreeSet::from([top]);
     let mut seen = BTreeSet::new();
     while !level.is_empty() {
-        planner.fetch_promised(remote, &level)?;
+        promised::fetch_promised(planner, remote, &level)?;
         for id in std::mem::take(&mut level) {
             let folders = planner.repo.objects.tree(id)?.into_iter().filter(|entry| entry.mode == Mode::Tree);
             level.extend(folders.map(|entry| entry.id).filter(|id| seen.insert(*id)));

@@ -14,10 +14,10 @@ use crate::git::args::{Args, Grammar};
 use crate::git::branch::record_upstream;
 use crate::git::config::parse_bool;
 use crate::git::planner::Planner;
-use crate::git::remote::{Refspec, Remote, Service, display_url, filter};
+use crate::git::remote::{self, Refspec, Remote, Service, display_url, filter};
 use crate::git::sequencer::{self, stop_with};
 use crate::git::verbs::{Route, Verb, plan_within};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, remotes, revision, worktrees};
 
 /// Those that `pull` takes too. Progress is shown on a terminal in any case.
 pub const OPTIONS: &str = "q,quiet v,verbose all a,append f,force t,tags p,prune dry-run depth= deepen= unshallow \
@@ -84,7 +84,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     };
     let input = if args.flag("stdin") { planner.input(b"-")? } else { Vec::new() };
     let mut operands = args.operands();
-    let usual = planner.repo.default_remote()?;
+    let usual = remote::default_remote(&planner.repo)?;
     if args.flag("stdin") && operands.is_empty() {
         operands.push(usual.as_bstr());
     }
@@ -95,7 +95,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     if args.flag("multiple") && !args.flag("all") && !operands.is_empty() {
         let mut names = Vec::new();
         for name in operands {
-            let is_remote = planner.repo.remotes().contains(&name);
+            let is_remote = remotes::list(&planner.repo).contains(&name);
             let members = group(&planner.repo, name).or(is_remote.then(|| vec![name.into()]));
             names.extend(members.ok_or_else(|| fatal!("no such remote or remote group: {name}"))?);
         }
@@ -131,7 +131,7 @@ fn negotiation_tips(repo: &Repo, words: &[&BStr]) -> Result<Vec<ObjectId>> {
     let mut ids = BTreeSet::new();
     for word in words {
         if word.find_byteset(b"*?[").is_none() {
-            ids.insert(repo.resolve(word)?.ok_or_else(|| fatal!("{word} is not a valid object"))?);
+            ids.insert(revision::resolve(repo, word)?.ok_or_else(|| fatal!("{word} is not a valid object"))?);
             continue;
         }
         let pattern = cat!(if word.starts_with(b"refs/") { "" } else { "refs/" }, word);
@@ -176,15 +176,15 @@ impl<'a> Fetch<'a> {
             },
             None if all => {
                 let mut names: Vec<BString> = Vec::new();
-                for name in repo.remotes() {
+                for name in remotes::list(repo) {
                     if !is_skipped(repo, name)? {
                         names.push(name.into());
                     }
                 }
                 self.each(planner, &names, names.len() > 1)
             }
-            None if repo.remotes().is_empty() && repo.default_remote()? == "origin" => Ok(Vec::new()),
-            None => self.one(planner, &planner.repo.default_remote()?, &[], false),
+            None if remotes::list(repo).is_empty() && remote::default_remote(repo)? == "origin" => Ok(Vec::new()),
+            None => self.one(planner, &remote::default_remote(&planner.repo)?, &[], false),
         }
     }
 
@@ -220,7 +220,7 @@ impl<'a> Fetch<'a> {
 
     /// A filter makes the remote a promisor, if it isn't one yet.
     fn remote(&self, planner: &mut Planner, name: &[u8]) -> Result<Remote> {
-        let mut remote = Remote { family: ip_family(self.args), ..planner.repo.remote(name, Service::Fetch)? };
+        let mut remote = Remote { family: ip_family(self.args), ..remote::named(&planner.repo, name, Service::Fetch)? };
         let Some(wished) = &self.filter else { return Ok(remote) };
         if let Some(filter) = wished.as_ref().filter(|_| remote.filter.is_none()) {
             if !remote.configured {
@@ -313,7 +313,7 @@ impl<'a> Fetch<'a> {
             .filter_map(|mapping| mapping.local.as_ref())
             .filter(|local| local.starts_with(b"refs/heads/") && !self.head_too)
         {
-            if let Some(worktree) = planner.repo.worktree_using(local, false)?.filter(|worktree| !worktree.bare) {
+            if let Some(worktree) = worktrees::using(&planner.repo, local, false)?.filter(|worktree| !worktree.bare) {
                 return Err(fatal!("refusing to fetch into branch '{local}' checked out at '{}'", worktree.path)
                     .hint("use `git pull`"));
             }

@@ -8,7 +8,7 @@ use crate::base::Result;
 use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::planner::Planner;
-use crate::git::remote::Service;
+use crate::git::remote::{self, Service};
 use crate::git::verbs::refs::listing::{Item, Lister};
 use crate::git::verbs::{Route, Verb};
 
@@ -21,8 +21,8 @@ pub const VERB: Verb = Verb {
 
 fn plan(planner: &mut Planner, args: &Args) -> Result {
     let (repo, operands) = (&planner.repo, args.operands());
-    let name = operands.first().map_or_else(|| repo.default_remote(), |name| Ok((*name).into()))?;
-    let remote = repo.remote(&name, Service::Fetch)?;
+    let name = operands.first().map_or_else(|| remote::default_remote(repo), |name| Ok((*name).into()))?;
+    let remote = remote::named(repo, &name, Service::Fetch)?;
     if operands.is_empty() && !remote.configured {
         return Err(fatal!("No remote configured to list refs from."));
     }

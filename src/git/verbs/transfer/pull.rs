@@ -13,7 +13,7 @@ use crate::git::repo::refs::branch_name;
 use crate::git::sequencer::rebase::require_clean;
 use crate::git::sequencer::stop_with;
 use crate::git::verbs::{Route, Verb, plan_within};
-use crate::git::{ObjectId, Repo, checkout};
+use crate::git::{ObjectId, Repo, checkout, revision};
 
 /// Handed on to whichever of the two runs, and to the merge alone.
 const FOR_BOTH: [&str; 9] =
@@ -123,8 +123,8 @@ fn rebase_mode(repo: &Repo, args: &Args) -> Result<Rebase> {
 fn fork_point(repo: &Repo, operands: &[&bstr::BStr]) -> Result<Option<ObjectId>> {
     let head = repo.head()?;
     let tracking = match operands {
-        [remote, name, ..] => repo.tracking_ref(remote, &cat!("refs/heads/", branch_name(name))),
-        _ => head.short_branch().and_then(|branch| repo.upstream(branch)),
+        [remote, name, ..] => revision::tracking_ref(repo, remote, &cat!("refs/heads/", branch_name(name))),
+        _ => head.short_branch().and_then(|branch| revision::upstream(repo, branch)),
     };
     match (head.id, tracking) {
         (Some(head), Some(tracking)) if repo.ref_id(&tracking)?.is_some() => find_fork_point(repo, &tracking, head),
@@ -167,8 +167,8 @@ fn integrate(
     let chosen = args.toggle("ff").is_some() || args.flag("ff-only");
     let configured =
         repo.config.string("pull.ff").filter(|value| !chosen && (*value != "only" || args.toggle("rebase").is_none()));
-    let forwards = heads.len() == 1 && repo.is_ancestor(head, first)?;
-    let diverged = !forwards && !heads.iter().all(|id| repo.is_ancestor(*id, head).unwrap_or(false));
+    let forwards = heads.len() == 1 && revision::is_ancestor(repo, head, first)?;
+    let diverged = !forwards && !heads.iter().all(|id| revision::is_ancestor(repo, *id, head).unwrap_or(false));
     let only = args.last_of(&["ff", "ff-only"]) == Some("ff-only") || configured.is_some_and(|value| value == "only");
     if diverged && only {
         return Err(fatal!("Not possible to fast-forward, aborting.").hint("pull with --rebase or --no-rebase"));
@@ -185,7 +185,7 @@ fn integrate(
         }
         Some(extra) if !forwards => {
             // A fork point that the new upstream contains says nothing that the upstream doesn't.
-            let fork = fork.filter(|fork| !repo.is_ancestor(*fork, first).unwrap_or(true));
+            let fork = fork.filter(|fork| !revision::is_ancestor(repo, *fork, first).unwrap_or(true));
             let tail = ["--onto".into(), first.to_string(), fork.unwrap_or(first).to_string()];
             words.splice(0..0, ["rebase"].iter().chain(extra).map(|word| Bytes::from(*word)));
             words.extend(tail.map(Bytes::from));

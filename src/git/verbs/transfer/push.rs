@@ -11,9 +11,9 @@ use crate::git::objects::Kind;
 use crate::git::plan::{FollowUpCommand, Id};
 use crate::git::planner::Planner;
 use crate::git::remote::push::{Push, Report, Standing, Update};
-use crate::git::remote::{Advertisement, Depth, Refspec, Remote, Service, display_url};
+use crate::git::remote::{self, Advertisement, Depth, Refspec, Remote, Service, display_url};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, remotes, revision};
 
 pub const VERB: Verb = Verb {
     name: "push",
@@ -98,7 +98,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
 /// A request binds one URL. So a push to several goes to one, and has the client send the same command again with
 /// the next one's number in `--from-url`.
 fn choose_url(planner: &mut Planner, args: &Args, name: &[u8]) -> Result<Remote> {
-    let remotes = planner.repo.push_remotes(name)?;
+    let remotes = remote::push_remotes(&planner.repo, name)?;
     let number = args.number::<usize>("from-url")?.unwrap_or(1);
     let remote = number.checked_sub(1).and_then(|at| remotes.get(at));
     let remote = remote.ok_or_else(|| fatal!("'{}' has no push URL number {number}", display_url(name)))?;
@@ -175,10 +175,10 @@ fn remote_name(repo: &Repo, typed: Option<&bstr::BStr>) -> Result<BString> {
     let own = repo.head()?.short_branch().and_then(|branch| repo.config.string(cat!("branch.", branch, ".pushRemote")));
     match typed.or(own).or(repo.config.string("remote.pushDefault")) {
         Some(name) => Ok(name.into()),
-        None if repo.remotes().is_empty() && repo.default_remote()? == "origin" => {
+        None if remotes::list(repo).is_empty() && remote::default_remote(repo)? == "origin" => {
             Err(fatal!("No configured push destination.").hint("name a URL, or add a remote with `git remote add`"))
         }
-        None => repo.default_remote(),
+        None => remote::default_remote(repo),
     }
 }
 
@@ -229,7 +229,8 @@ fn lease(
             value.split_once_str(":").map_or((value.as_bytes(), None), |(short, expected)| (short, Some(expected)));
         if ["", "refs/", "refs/tags/", "refs/heads/"].iter().any(|start| cat!(start, short) == name) {
             let resolve = |spec: &[u8]| {
-                repo.resolve(spec)?.ok_or_else(|| fatal!("cannot parse expected object name '{}'", spec.as_bstr()))
+                revision::resolve(repo, spec)?
+                    .ok_or_else(|| fatal!("cannot parse expected object name '{}'", spec.as_bstr()))
             };
             let expected = expected.map(|spec| (!spec.is_empty()).then(|| resolve(spec)).transpose()).transpose()?;
             return Ok(expected.map(|id| (id.filter(|id| !id.is_null()), true)).or(tracked));
@@ -244,19 +245,19 @@ fn was_included(repo: &Repo, source: &[u8], theirs: ObjectId) -> Result<bool> {
     let mut values: Vec<ObjectId> =
         repo.reflog(&name)?.unwrap_or_default().iter().map(|entry| entry.new).chain(now).collect();
     values.retain(|id| repo.objects.has(*id));
-    Ok(repo.range(&[theirs], &values)?.is_empty())
+    Ok(revision::range(repo, &[theirs], &values)?.is_empty())
 }
 
 fn judge(repo: &Repo, args: &Args, remote: &Remote, offered: &Advertisement, one: Match) -> Result<Update> {
     let (old, new) = (offered.find(&one.name).map(|theirs| theirs.id.0), one.source.as_ref().map(|(_, id)| *id));
-    let tracking = repo.tracking_ref(&remote.name, &one.name);
+    let tracking = revision::tracking_ref(repo, &remote.name, &one.name);
     let commit = |id| repo.objects.peel(id, Some(Kind::Commit));
     let objection = match old.zip(new) {
         None => None,
         Some(_) if one.name.starts_with(b"refs/tags/") => Some("already exists"),
         Some((old, _)) if !repo.objects.is_stored(old) => Some("fetch first"),
         Some((old, new)) => match commit(old)?.zip(commit(new)?) {
-            Some((old, new)) => (!repo.is_ancestor(old, new)?).then_some("non-fast-forward"),
+            Some((old, new)) => (!revision::is_ancestor(repo, old, new)?).then_some("non-fast-forward"),
             None => Some("needs force"),
         },
     };
@@ -279,9 +280,9 @@ fn judge(repo: &Repo, args: &Args, remote: &Remote, offered: &Advertisement, one
     let range = |(old, new)| {
         Ok::<_, crate::base::Error>(format!(
             "{}{}{}",
-            repo.abbreviate(old)?,
+            revision::abbreviate(repo, old)?,
             if forced { "..." } else { ".." },
-            repo.abbreviate(new)?
+            revision::abbreviate(repo, new)?
         ))
     };
     Ok(Update {

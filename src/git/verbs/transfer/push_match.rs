@@ -6,9 +6,9 @@ use bstr::{BString, ByteSlice};
 
 use crate::base::Result;
 use crate::git::objects::Kind;
-use crate::git::remote::{Advertisement, Refspec, Remote};
+use crate::git::remote::{self, Advertisement, Refspec, Remote};
 use crate::git::repo::refs;
-use crate::git::revision::History;
+use crate::git::revision::{self, History};
 use crate::git::{ObjectId, Repo};
 
 pub struct Match {
@@ -33,12 +33,12 @@ pub fn default_refspec(repo: &Repo, remote: &Remote) -> Result<(Refspec, bool)> 
             .hint(format!("git push {} HEAD:<name-of-remote-branch>", remote.name)));
     };
     let upstream = repo.config.string(cat!("branch.", short, ".merge"));
-    let needs_upstream = mode != b"current" && repo.default_remote()? == remote.name;
+    let needs_upstream = mode != b"current" && remote::default_remote(repo)? == remote.name;
     if needs_upstream && repo.config.all(cat!("branch.", short, ".merge")).count() > 1 {
         return Err(fatal!("The current branch {short} has multiple upstream branches, refusing to push."));
     }
     let sets_up = upstream.is_none() && repo.config.bool_or("push.autoSetupRemote", false)?;
-    let to = match (mode, upstream, repo.default_remote()? == remote.name) {
+    let to = match (mode, upstream, remote::default_remote(repo)? == remote.name) {
         (b"current", ..) | (b"simple", _, false) => branch.as_bstr(),
         (.., false) => {
             return Err(fatal!("'{}' is not the upstream remote of '{short}'", remote.name).hint("say what to push"));
@@ -129,16 +129,17 @@ pub fn matches(
 
 fn explicit(repo: &Repo, offered: &Advertisement, spec: &Refspec, configured: &[Refspec]) -> Result<Match> {
     let typed = if spec.from == "@" { b"HEAD".as_bstr() } else { spec.from.as_bstr() };
-    let names = repo.meanings(typed).collect::<Result<Vec<BString>>>()?;
+    let names = revision::meanings(repo, typed).collect::<Result<Vec<BString>>>()?;
     if names.iter().filter(|name| name.starts_with(b"refs/heads/") || name.starts_with(b"refs/tags/")).count() > 1 {
         return Err(failed!("src refspec {typed} matches more than one").hint("give its full name"));
     }
     let source = match names.into_iter().next() {
         _ if typed.is_empty() => None,
         Some(name) => repo.ref_id(&name)?.map(|id| (name, id)),
-        None => {
-            Some((typed.into(), repo.resolve(typed)?.ok_or_else(|| failed!("src refspec {typed} does not match any"))?))
-        }
+        None => Some((
+            typed.into(),
+            revision::resolve(repo, typed)?.ok_or_else(|| failed!("src refspec {typed} does not match any"))?,
+        )),
     };
     let real = source
         .as_ref()

@@ -7,6 +7,7 @@ use crate::base::Result;
 use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::remote::Remote;
+use crate::git::revision;
 
 const KINDS: [(&str, &str); 3] =
     [("refs/heads/", "branch"), ("refs/tags/", "tag"), ("refs/remotes/", "remote-tracking branch")];
@@ -65,7 +66,11 @@ pub fn update(planner: &mut Planner, mapping: &Mapping, force: bool, action: &[u
     let commit = |id| repo.objects.peel(id, Some(Kind::Commit));
     let old = repo.ref_id(local)?;
     let range = |dots| {
-        Ok::<_, crate::base::Error>(format!("{}{dots}{}", repo.abbreviate(old.unwrap_or(new))?, repo.abbreviate(new)?))
+        Ok::<_, crate::base::Error>(format!(
+            "{}{dots}{}",
+            revision::abbreviate(repo, old.unwrap_or(new))?,
+            revision::abbreviate(repo, new)?
+        ))
     };
     let (flag, summary, note, why) = match (old.map(commit).transpose()?.flatten(), commit(new)?) {
         _ if old == Some(new) => ('=', "[up to date]".into(), "", ""),
@@ -75,7 +80,7 @@ pub fn update(planner: &mut Planner, mapping: &Mapping, force: bool, action: &[u
         _ if old.is_some() && local.starts_with(b"refs/tags/") => {
             ('!', "[rejected]".into(), "would clobber existing tag", "")
         }
-        (Some(old), Some(new)) if repo.is_ancestor(old, new)? => (' ', range("..")?, "", "fast-forward"),
+        (Some(old), Some(new)) if revision::is_ancestor(repo, old, new)? => (' ', range("..")?, "", "fast-forward"),
         (Some(_), Some(_)) if force => ('+', range("...")?, "forced update", "forced-update"),
         (Some(_), Some(_)) => ('!', "[rejected]".into(), "non-fast-forward", ""),
         _ if name.starts_with(b"refs/tags/") => ('*', "[new tag]".into(), "", "storing tag"),

@@ -6,7 +6,7 @@ use crate::base::{Bytes, Result};
 use crate::git::assess::untrusted::prescribed::Prescription;
 use crate::git::plan::{FileChange, IndexChange, RefChange};
 use crate::git::repo::{Area, Content};
-use crate::git::{Mode, Repo};
+use crate::git::{Mode, Repo, attributes, worktree};
 use crate::tools::snapshots::capture::{CONFIG, STASH_LIST, is_own_git_file};
 use crate::tools::snapshots::history::{History, Opened};
 use crate::tools::snapshots::picture::{Picture, above};
@@ -74,7 +74,7 @@ impl<'a> Target<'a> {
                 // What isn't true of `source` has been dropped by now.
                 new.id == blob.id
                     || source.is_some_and(|source| source.0 == blob.id)
-                    || after.to_worktree(&*after.attributes()?, path, after.objects.blob(blob.id)?)?
+                    || worktree::to_worktree(after, &*attributes::of(after)?, path, after.objects.blob(blob.id)?)?
                         == after.objects.blob(new.id)?
             }
             _ => false,

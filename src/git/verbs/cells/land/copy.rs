@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use crate::base::Result;
 use crate::git::assess::history_tips;
-use crate::git::lfs::Pointer;
+use crate::git::lfs::{self, Pointer};
 use crate::git::objects::Kind;
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, revision};
 
 /// Copies the commits up to `tip` that the history of `to` lacks, with their files.
 pub fn history(from: &Repo, to: &Repo, tip: ObjectId) -> Result {
@@ -14,7 +14,7 @@ pub fn history(from: &Repo, to: &Repo, tip: ObjectId) -> Result {
     // A cell lacks what this plan has brought from another.
     let mut known = history_tips(to)?;
     known.retain(|id| from.objects.has(*id));
-    for id in from.range(&[tip], &known)? {
+    for id in revision::range(from, &[tip], &known)? {
         let commit = from.commit(id)?;
         let parent = commit.parents.first().map(|id| from.commit(*id)).transpose()?;
         copier.object(Kind::Commit, id)?;
@@ -35,7 +35,7 @@ impl Copier<'_> {
         if !to.is_stored(id) {
             to.write(kind, &from.read_as(kind, id)?)?;
         }
-        Pointer::in_blob(from, id)?.map_or(Ok(()), |pointer| self.to.copy_lfs(self.from, pointer))
+        Pointer::in_blob(from, id)?.map_or(Ok(()), |pointer| lfs::copy(self.to, self.from, pointer))
     }
 
     /// Copies what `new` has that `old`, its parent commit's tree, hasn't.

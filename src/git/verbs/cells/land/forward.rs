@@ -8,7 +8,7 @@ use crate::git::checkout::{Move, Overwrite};
 use crate::git::fence::lies_in;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
-use crate::git::{Mode, ObjectId, diff};
+use crate::git::{Mode, ObjectId, diff, revision, worktrees};
 
 pub const REFLOG: &[u8] = b"ztac land";
 const IN_PROGRESS: [&str; 3] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
@@ -27,11 +27,13 @@ pub fn forward(planner: &mut Planner, branch: &BStr, tip: ObjectId, spared: &[By
     let is_current = repo.head()?.branch.is_some_and(|current| current == branch);
     match old {
         Some(old) if old == tip => return Ok(Forwarded::Yes),
-        Some(old) if !repo.is_ancestor(old, tip)? => return Ok(Forwarded::No("it has commits that the cell lacks")),
+        Some(old) if !revision::is_ancestor(repo, old, tip)? => {
+            return Ok(Forwarded::No("it has commits that the cell lacks"));
+        }
         None if !is_current => return Ok(Forwarded::No("it no longer exists")),
         _ => {}
     }
-    if repo.worktree_using(branch, is_current)?.is_some() {
+    if worktrees::using(repo, branch, is_current)?.is_some() {
         return Ok(Forwarded::No("another worktree, a rebase or a bisection is using it"));
     }
     let from = repo.tree_or_empty(old)?;

@@ -21,7 +21,7 @@ use crate::git::planner::Planner;
 use crate::git::repo::Location;
 use crate::git::repo::refs::branch_name;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision, worktrees};
 
 pub const VERB: Verb =
     Verb { name: LAND, grammar: Grammar::new(&["forward= spare= push"]), route: |_| Route::Plan(plan) };
@@ -84,7 +84,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
         let outcome = match forward(planner, branch, *tip, &spared(args))? {
             Forwarded::Yes => {
                 *landed_on = branch.into();
-                cat!(" is at ", planner.repo.abbreviate(*tip)?)
+                cat!(" is at ", revision::abbreviate(&planner.repo, *tip)?)
             }
             Forwarded::No(why) => cat!(" is left as it is, because ", why),
         };
@@ -98,11 +98,11 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
 }
 
 fn set_branch(planner: &mut Planner, cell: &Repo, name: &BStr, tip: ObjectId) -> Result {
-    if let Some(worktree) = planner.repo.worktree_using(name, false)? {
+    if let Some(worktree) = worktrees::using(&planner.repo, name, false)? {
         return Err(fatal!("'{}' is checked out at '{}'", branch_name(name).as_bstr(), worktree.path)
             .hint("switch to another branch there, and land again"));
     }
     copy::history(cell, &planner.repo, tip)?;
     planner.update_ref(name, tip, REFLOG)?;
-    Ok(put!(planner.out, branch_name(name), " is at ", planner.repo.abbreviate(tip)?, "\n")?)
+    Ok(put!(planner.out, branch_name(name), " is at ", revision::abbreviate(&planner.repo, tip)?, "\n")?)
 }

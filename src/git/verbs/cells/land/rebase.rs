@@ -21,7 +21,7 @@ use crate::git::planner::Planner;
 use crate::git::repo::refs::branch_name;
 use crate::git::sequencer::{Replay, replay_options, selected};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 pub const REBASE: Verb =
     Verb { name: LAND_REBASED, grammar: Grammar::new(&["onto= spare= push"]), route: |_| Route::Plan(plan) };
@@ -45,7 +45,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
         let work = Work::read(source, &planner.repo)?;
         let before = head;
         head = work.put_on(planner, head, short)?;
-        let count = planner.repo.range(head.as_slice(), before.as_slice())?.len();
+        let count = revision::range(&planner.repo, head.as_slice(), before.as_slice())?.len();
         put!(report, work.name, ": ", text::count(count, "commit"), " put on ", short, "\n")?;
     }
     let Some(head) = head else { return Err(failed!("'{short}' has no commit, and gets none")) };
@@ -53,7 +53,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
         return Err(failed!("cannot land on {short}, because {why}")
             .hint("nothing was changed; without --rebase the commits land on a branch of their own"));
     }
-    put!(planner.out, report, short, " is at ", planner.repo.abbreviate(head)?, "\n")?;
+    put!(planner.out, report, short, " is at ", revision::abbreviate(&planner.repo, head)?, "\n")?;
     if args.flag("push") {
         push::add(planner, &[branch.into()])?;
     }
@@ -77,7 +77,7 @@ impl<'a> Work<'a> {
         let oldest_first = history::Selection { order: Some(Order::Lines), reverse: true, ..Default::default() };
         let ahead = selected(repo, &Revisions::between(head.as_slice(), &[self.tip]), oldest_first)?;
         let own: Vec<ObjectId> = ahead.iter().copied().filter(|id| self.commits.contains(id)).collect();
-        if own == ahead && head.map_or(Ok(true), |head| repo.is_ancestor(head, self.tip))? {
+        if own == ahead && head.map_or(Ok(true), |head| revision::is_ancestor(repo, head, self.tip))? {
             return Ok(Some(self.tip));
         }
         let options = replay_options(repo, None, &[] as &[&str])?;
@@ -147,7 +147,7 @@ impl<'a> Work<'a> {
         let sides = [repo.commit(head)?.tree, repo.commit(self.tip)?.tree];
         let merged = merge::over_bases(
             repo,
-            &repo.merge_bases(head, &[self.tip])?,
+            &revision::merge_bases(repo, head, &[self.tip])?,
             sides,
             [branch, self.name].map(|name| name.as_bytes()),
             options,

@@ -3,7 +3,6 @@
 use super::choose::{Limits, Suspects, steps_left};
 use super::state::{self, Terms, Verdicts};
 use crate::base::{Result, status, text};
-use crate::git::ObjectId;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
 use crate::git::pretty::format_commit;
@@ -11,6 +10,7 @@ use crate::git::repo::Target;
 use crate::git::sequencer::stop_with;
 use crate::git::verbs::checkout::legacy;
 use crate::git::verbs::read_within;
+use crate::git::{ObjectId, revision};
 
 const ONLY_SKIPPED: u8 = 2;
 const BAD_MERGE_BASE: u8 = 3;
@@ -60,8 +60,8 @@ pub fn visit(planner: &mut Planner, id: ObjectId) -> Result {
 /// A good commit on a side branch says nothing of where that branch forked, so the fork is tested first.
 fn untested_fork(planner: &mut Planner, terms: &Terms, bad: ObjectId, verdicts: &Verdicts) -> Result<Option<ObjectId>> {
     let repo = &planner.repo;
-    if repo.git_file(state::ANCESTORS_OK)?.is_none() && !repo.range(&verdicts.good, &[bad])?.is_empty() {
-        for base in repo.merge_bases(bad, &verdicts.good)? {
+    if repo.git_file(state::ANCESTORS_OK)?.is_none() && !revision::range(repo, &verdicts.good, &[bad])?.is_empty() {
+        for base in revision::merge_bases(repo, bad, &verdicts.good)? {
             if base == bad && repo.ref_id(state::EXPECTED)? == Some(bad) {
                 let error = failed!("The merge base {bad} is {}, so the change was undone after it", terms.bad);
                 return Err(error.with_status(BAD_MERGE_BASE));
@@ -117,7 +117,7 @@ fn search(planner: &mut Planner, terms: &Terms, bad: ObjectId, verdicts: &Verdic
             );
             put!(planner.out, heading, list, "We cannot bisect more!\n")?;
             state::log(planner, "# only skipped commits left to test")?;
-            for id in planner.repo.range(&[bad], &verdicts.good)? {
+            for id in revision::range(&planner.repo, &[bad], &verdicts.good)? {
                 state::log_commit(planner, &cat!("possible first ", terms.bad, " commit"), id)?;
             }
             planner.status = ONLY_SKIPPED;

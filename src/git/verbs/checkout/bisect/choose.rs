@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::base::Result;
 use crate::git::pathspec::Pathspec;
-use crate::git::{ObjectId, Repo, diff};
+use crate::git::{ObjectId, Repo, diff, revision};
 
 struct Node {
     id: ObjectId,
@@ -63,7 +63,7 @@ fn simplify(
 
 impl Suspects {
     pub fn find(repo: &Repo, bad: ObjectId, good: &[ObjectId], limits: &Limits) -> Result<Self> {
-        let mut order = repo.range(&[bad], good)?;
+        let mut order = revision::range(repo, &[bad], good)?;
         let inside: HashSet<ObjectId> = order.iter().copied().collect();
         let (mut reached, mut pending) = (HashMap::new(), vec![bad]);
         while let Some(id) = pending.pop() {

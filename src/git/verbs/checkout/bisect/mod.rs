@@ -16,7 +16,7 @@ use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 use advance::{Stage, advance};
 use state::Terms;
 
@@ -99,7 +99,7 @@ fn start(planner: &mut Planner, words: &[BString]) -> Result {
     let args = START.parse("bisect start", words).map_err(|error| error.with_status(status::FAILED))?;
     let (repo, mut commits) = (&planner.repo, Vec::new());
     for word in args.leading() {
-        match repo.resolve_as(word, Kind::Commit)? {
+        match revision::resolve_as(repo, word, Kind::Commit)? {
             Some(commit) => commits.push(commit),
             None if args.after_dashes.is_some() => {
                 return Err(fatal!("'{word}' does not appear to be a valid revision"));
@@ -124,7 +124,7 @@ fn start(planner: &mut Planner, words: &[BString]) -> Result {
         planner.write_git_file(state::FIRST_PARENT, "\n")?;
     }
     if !checks_out {
-        planner.set_ref(state::HEAD, Some(Target::Id(planner.repo.require(&origin, Kind::Commit)?)))?;
+        planner.set_ref(state::HEAD, Some(Target::Id(revision::require(&planner.repo, &origin, Kind::Commit)?)))?;
     }
     let term = |option, usual: &str| args.value(option).map_or(usual.into(), BString::from);
     let terms = Terms { bad: term("term-bad", "bad"), good: term("term-good", "good") };
@@ -141,13 +141,13 @@ fn start(planner: &mut Planner, words: &[BString]) -> Result {
 /// The commits that operands name. Only `skip` takes ranges.
 fn commits(repo: &Repo, words: &[BString], ranges: bool) -> Result<Vec<ObjectId>> {
     let commit = |word: &[u8]| {
-        let found = repo.resolve_as(if word.is_empty() { b"HEAD" } else { word }, Kind::Commit)?;
+        let found = revision::resolve_as(repo, if word.is_empty() { b"HEAD" } else { word }, Kind::Commit)?;
         found.ok_or_else(|| failed!("Bad rev input: {}", word.as_bstr()))
     };
     let mut commits = Vec::new();
     for word in words {
         match word.split_once_str("..").filter(|_| ranges) {
-            Some((from, to)) => commits.extend(repo.range(&[commit(to)?], &[commit(from)?])?),
+            Some((from, to)) => commits.extend(revision::range(repo, &[commit(to)?], &[commit(from)?])?),
             None => commits.push(commit(word)?),
         }
     }

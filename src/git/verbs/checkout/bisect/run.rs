@@ -8,6 +8,7 @@ use crate::base::{Bytes, Error, Result};
 use crate::git::objects::Kind;
 use crate::git::plan::FollowUpCommand;
 use crate::git::planner::Planner;
+use crate::git::revision;
 
 const UNTESTABLE: u8 = 125;
 /// What a shell gives for a command that it can't start.
@@ -42,7 +43,7 @@ pub fn resume(planner: &mut Planner, words: &[BString]) -> Result {
     let [round, script, status] = words else { return Err(misused()) };
     let (mut status, terms) = (number(status)?, Terms::stored(&planner.repo)?.unwrap_or_default());
     if let Some((earlier, commit)) = round.split_once_str(":") {
-        advance::visit(planner, planner.repo.require(commit, Kind::Commit)?)?;
+        advance::visit(planner, revision::require(&planner.repo, commit, Kind::Commit)?)?;
         if std::mem::replace(&mut status, number(earlier)?) == status {
             planner.status = crate::base::status::FAILED;
             return Ok(put!(planner.err, format!("error: bogus exit code {status} for good revision\n"))?);

@@ -11,9 +11,9 @@ use crate::base::{Result, bytes};
 use crate::git::args::{Args, Grammar};
 use crate::git::objects::tree::check_depth;
 use crate::git::pathspec::Pathspec;
-use crate::git::planner::Planner;
+use crate::git::planner::{Planner, protected};
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::{Found, FoundKind, Ignores, Spellings};
+use crate::git::worktree::{self, Found, FoundKind, Ignores, Spellings};
 use crate::git::{Repo, quote};
 use crate::sys::FileKind;
 
@@ -55,9 +55,9 @@ fn choose(repo: &Repo, args: &Args) -> Result<BTreeSet<BString>> {
     // A folder may go whole only if everything in it was seen, so the walk is wider than the pathspec.
     let whole = |start: &[u8]| BString::from(&start[..start.rfind_byte(b'/').map_or(0, |slash| slash + 1)]);
     let area = Pathspec::literal(spec.starts().into_iter().map(|start| whole(start)).collect::<BTreeSet<_>>());
-    let mut found = repo.untracked(&index, &area, &ignores, false)?;
+    let mut found = worktree::untracked(repo, &index, &area, &ignores, false)?;
     if only_ignored && found.iter().any(|one| one.ignored && !spec.matches(&one.path) && spec.may_hold(&one.path)) {
-        found = repo.untracked(&index, &area, &ignores, true)?;
+        found = worktree::untracked(repo, &index, &area, &ignores, true)?;
     }
     let (wanted, others): (Vec<&Found>, Vec<&Found>) =
         found.iter().partition(|one| one.ignored == only_ignored && spec.matches(&one.path));
@@ -68,8 +68,9 @@ fn choose(repo: &Repo, args: &Args) -> Result<BTreeSet<BString>> {
         let untracked = |folder: &&[u8]| !spellings.holds_tracked(folder) && spec.matches(folder);
         let mut above = folders_above(path).filter(untracked);
         let top = above.find(|folder| !mixed.contains(folder) || !(folders || only_ignored)).unwrap_or(path);
-        let spared =
-            *kind != FoundKind::File && args.count("force") < 2 && repo.is_nested_repository(without_slash(top));
+        let spared = *kind != FoundKind::File
+            && args.count("force") < 2
+            && worktree::is_nested_repository(repo, without_slash(top));
         if !spared && (folders || !top.ends_with(b"/")) && index.stages(without_slash(top)).is_empty() {
             chosen.insert(top.into());
         }
@@ -89,7 +90,7 @@ fn settle(repo: &Repo, path: BString, spare_repositories: bool, fates: &mut Vec<
     }
     let (mut inner, mut whole) = (Vec::new(), true);
     if let Some(bare) = path.strip_suffix(b"/") {
-        if spare_repositories && repo.is_nested_repository(bare) {
+        if spare_repositories && worktree::is_nested_repository(repo, bare) {
             fates.push(Fate::SparedRepository(bare.into()));
             return Ok(false);
         }
@@ -153,7 +154,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     for fate in fates.into_iter().filter(|_| !args.flag("dry-run")) {
         match fate {
             Fate::Removed(path) => planner.remove_with_repositories(without_slash(&path))?,
-            Fate::SparedProtected(path) => planner.pass_over(&path)?,
+            Fate::SparedProtected(path) => protected::pass_over(planner, &path)?,
             Fate::SparedRepository(_) | Fate::SparedCurrentFolder => {}
         }
     }

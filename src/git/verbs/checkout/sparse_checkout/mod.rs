@@ -12,7 +12,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::planner::Planner;
 use crate::git::sparse::{FILE, Patterns};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Repo, checkout, quote};
+use crate::git::{Repo, checkout, paths, quote, worktrees};
 use cone::Cone;
 pub use cone::TOP_ONLY;
 
@@ -54,7 +54,7 @@ pub fn configure(planner: &mut Planner, settings: &[(&str, bool)]) -> Result {
     let own = repo.location.common_dir.path().join(as_path(&repo.git_path(b"config.worktree")));
     let is_split = repo.config.bool_or("extensions.worktreeConfig", false)?;
     // A cell can't turn on an extension, and with one worktree it needs none.
-    let is_shared = !is_split && repo.call.fence.is_some() && repo.worktrees()?.len() == 1;
+    let is_shared = !is_split && repo.call.fence.is_some() && worktrees::list(repo)?.len() == 1;
     let file = if is_shared { repo.config_path() } else { own };
     if !is_split && !is_shared {
         split_config(planner)?;
@@ -179,7 +179,7 @@ fn extended(planner: &mut Planner, args: &Args, old: &[u8], is_cone: bool) -> Re
     }
     let mut cone = Cone::parse(old).ok_or_else(|| fatal!("existing sparse-checkout patterns do not use cone mode"))?;
     let typed = args.operands().into_iter().map(|word| {
-        let path = if repo.prefix.is_empty() { word.into() } else { repo.normalize(word)? };
+        let path = if repo.prefix.is_empty() { word.into() } else { paths::normalize(repo, word)? };
         if checks {
             check_folder(repo, &path)?;
         }

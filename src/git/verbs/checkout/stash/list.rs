@@ -10,7 +10,7 @@ use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
 use crate::git::stash::{self, Named, Stash};
 use crate::git::verbs::{Route, Verb, read_within};
-use crate::git::{Repo, diff};
+use crate::git::{Repo, diff, revision};
 
 pub const LIST: Verb =
     Verb { name: "stash list", grammar: Grammar { verbatim: true, ..Grammar::new(&[]) }, route: |_| Route::Read(list) };
@@ -65,7 +65,7 @@ fn show(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
 
 fn store(planner: &mut Planner, args: &Args) -> Result {
     let [word] = args.operands()[..] else { return Err(failed!("\"git stash store\" requires one <commit> argument")) };
-    let id = planner.repo.resolve(word)?.ok_or_else(|| failed!("Cannot update refs/stash with {word}"))?;
+    let id = revision::resolve(&planner.repo, word)?.ok_or_else(|| failed!("Cannot update refs/stash with {word}"))?;
     Stash::read(&planner.repo, id)?;
     stash::store(planner, id, args.value("message").unwrap_or("Created via \"git stash store\".".into()))
 }

@@ -10,7 +10,7 @@ use crate::git::index::Index;
 use crate::git::patch::Picking;
 use crate::git::pathspec::Pathspec;
 use crate::git::pathspec_file::pathspec_words;
-use crate::git::planner::Planner;
+use crate::git::planner::{Planner, protected};
 use crate::git::repo::Area;
 use crate::git::sequencer::stop_with;
 use crate::git::stash::{self, Choice, Stash, Untracked};
@@ -91,7 +91,7 @@ fn set_aside(planner: &mut Planner, args: &Args, paths: &[BString], message: BSt
         return Err(failed!("Can't use {option} and --include-untracked or --all at the same time"));
     }
     for found in choice.protected(&planner.repo)? {
-        planner.pass_over(&found.path)?;
+        protected::pass_over(planner, &found.path)?;
     }
     if !index.has_conflicts() && !stash::has_changes(&planner.repo, &choice)? {
         return Ok(put!(planner.out, if args.flag("quiet") { "" } else { "No local changes to save\n" })?);

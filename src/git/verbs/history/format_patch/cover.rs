@@ -6,13 +6,13 @@ use bstr::{BString, ByteSlice};
 
 use super::series::Series;
 use crate::base::Result;
-use crate::git::ObjectId;
 use crate::git::diff::Show;
 use crate::git::identity::{Role, Signature};
 use crate::git::objects::Kind;
 use crate::git::pretty::{Wrap, mail, split_message};
 use crate::git::verbs::history::shortlog::Shortlog;
 use crate::git::verbs::read_within;
+use crate::git::{ObjectId, revision};
 
 /// Two versions of one series are expected to be alike.
 const CREATION_FACTOR: &str = "999";
@@ -61,8 +61,12 @@ impl Series<'_> {
             put!(out, "Interdiff", against, ":\n")?;
             let mut diff = self.settings.diff.clone();
             diff.show = Show { patch: true, ..Show::default() };
-            let changes =
-                diff.trees(repo, repo.require(earlier, Kind::Tree)?, repo.commit(newest)?.tree, &Default::default())?;
+            let changes = diff.trees(
+                repo,
+                revision::require(repo, earlier, Kind::Tree)?,
+                repo.commit(newest)?.tree,
+                &Default::default(),
+            )?;
             diff.print(repo, &changes, b"", out)?;
         }
         if let Some(earlier) = args.value("range-diff") {
@@ -95,8 +99,12 @@ impl Series<'_> {
     fn description(&self) -> Result<BString> {
         const SUBJECT: &str = "*** SUBJECT HERE ***\n\n";
         let repo = self.printer.repo;
-        let name =
-            self.revisions.tips.iter().find(|tip| !tip.hidden).map_or(Ok(None), |tip| repo.expand_ref(&tip.name))?;
+        let name = self
+            .revisions
+            .tips
+            .iter()
+            .find(|tip| !tip.hidden)
+            .map_or(Ok(None), |tip| revision::expand_ref(repo, &tip.name))?;
         let full: BString = name.map(|name| repo.follow_ref(&name)).transpose()?.unwrap_or_default().0;
         let text = full
             .strip_prefix(b"refs/heads/")

@@ -13,7 +13,7 @@ use crate::git::identity::Role;
 use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
 use crate::git::pretty::{self, Entry, Format, Printer};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 const STAT_WIDTH: usize = 72;
 
@@ -68,7 +68,7 @@ impl<'a> Series<'a> {
             && !args.flag("root")
         {
             since.hidden = true;
-            revisions.tips.push(Tip::new(repo.require(b"HEAD", Kind::Commit)?, b"HEAD", false));
+            revisions.tips.push(Tip::new(revision::require(repo, b"HEAD", Kind::Commit)?, b"HEAD", false));
         }
         let format = if repo.config.bool_or("format.mboxrd", false)? && args.flag("stdout") {
             Format::Mboxrd
@@ -177,16 +177,15 @@ impl<'a> Series<'a> {
         let optional = name.eq_ignore_ascii_case(b"whenAble");
         let base = match parse_bool("", Some(name)).ok().filter(|_| self.args.value("base").is_none()) {
             Some(false) => return Ok(BString::default()),
-            None if name != "auto" && !optional => Some(repo.require(name, Kind::Commit)?),
-            _ => repo
-                .require(b"@{upstream}", Kind::Commit)
-                .and_then(|id| repo.merge_bases(id, &[self.entries[0].id]))
+            None if name != "auto" && !optional => Some(revision::require(repo, name, Kind::Commit)?),
+            _ => revision::require(repo, b"@{upstream}", Kind::Commit)
+                .and_then(|id| revision::merge_bases(repo, id, &[self.entries[0].id]))
                 .ok()
                 .and_then(|bases| bases.first().copied()),
         };
         let own: Vec<ObjectId> = self.entries.iter().map(|entry| entry.id).collect();
         let below = |base: &ObjectId| {
-            !own.contains(base) && own.iter().all(|id| matches!(repo.is_ancestor(*base, *id), Ok(true)))
+            !own.contains(base) && own.iter().all(|id| matches!(revision::is_ancestor(repo, *base, *id), Ok(true)))
         };
         let Some(base) = base.filter(below) else {
             let error =
@@ -194,7 +193,7 @@ impl<'a> Series<'a> {
             return if optional { Ok(BString::default()) } else { Err(error) };
         };
         let mut text = format!("\nbase-commit: {base}\n");
-        for id in repo.range(&own, &[base])?.into_iter().rev().filter(|id| !own.contains(id)) {
+        for id in revision::range(repo, &own, &[base])?.into_iter().rev().filter(|id| !own.contains(id)) {
             let commit = repo.commit(id)?;
             if let [parent] = commit.parents[..] {
                 let patch = diff::patch_id(repo, repo.commit(parent)?.tree, commit.tree, &Pathspec::default())?;
@@ -212,8 +211,11 @@ fn drop_applied(repo: &Repo, revisions: &Revisions, entries: &mut Vec<Entry>) ->
         commit.ok_or_else(|| fatal!("--ignore-if-in-upstream needs exactly one range"))
     };
     let own: Vec<ObjectId> = entries.iter().map(|entry| entry.id).collect();
-    let applied =
-        history::copies(repo, [&own, &repo.range(&[commit(true)?], &[commit(false)?])?], &Pathspec::default())?;
+    let applied = history::copies(
+        repo,
+        [&own, &revision::range(repo, &[commit(true)?], &[commit(false)?])?],
+        &Pathspec::default(),
+    )?;
     entries.retain(|entry| !applied.contains(&entry.id));
     Ok(())
 }

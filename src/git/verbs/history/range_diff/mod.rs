@@ -15,7 +15,7 @@ use crate::git::notes::{self, NoteTree};
 use crate::git::pretty::format_commit;
 use crate::git::sequencer::selected;
 use crate::git::verbs::{Route, Verb, to_file};
-use crate::git::{Mode, Repo, color};
+use crate::git::{Mode, Repo, color, revision};
 use text::Patch;
 
 pub const VERB: Verb = Verb {
@@ -109,8 +109,8 @@ impl Listing<'_> {
     fn name(&self, patch: &Patch) -> Result<String> {
         match self.options.abbrev {
             Abbrev::Off => Ok(patch.id.to_string()),
-            Abbrev::Usual => self.repo.abbreviate(patch.id),
-            Abbrev::Digits(digits) => self.repo.abbreviate_to(patch.id, digits),
+            Abbrev::Usual => revision::abbreviate(self.repo, patch.id),
+            Abbrev::Digits(digits) => revision::abbreviate_to(self.repo, patch.id, digits),
         }
     }
 

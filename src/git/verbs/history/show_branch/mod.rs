@@ -12,7 +12,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::date::{self, Clock, DateFormat};
 use crate::git::objects::{Commit, Kind};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo, color};
+use crate::git::{ObjectId, Repo, color, revision};
 use graph::Graph;
 
 pub const VERB: Verb = Verb {
@@ -47,7 +47,7 @@ impl Tips {
     /// Without `start`, unless the rest would mean something else.
     fn add_ref(&mut self, repo: &Repo, name: &[u8], id: ObjectId, start: &str) -> Result {
         let short = &name[start.len()..];
-        self.add(repo, if repo.resolve(short)? == Some(id) { short } else { &name["refs/".len()..] }, id)
+        self.add(repo, if revision::resolve(repo, short)? == Some(id) { short } else { &name["refs/".len()..] }, id)
     }
 
     fn add_folder(&mut self, repo: &Repo, start: &str) -> Result {
@@ -59,7 +59,7 @@ impl Tips {
 
     /// A pattern is held against as many of a ref's last names as it has itself.
     fn add_word(&mut self, repo: &Repo, word: &BStr) -> Result {
-        if let Some(id) = repo.resolve(word)? {
+        if let Some(id) = revision::resolve(repo, word)? {
             return self.add(repo, word, id);
         } else if word.find_byteset(b"*?[").is_none() {
             return Err(fatal!("bad sha1 reference {word}"));
@@ -90,7 +90,7 @@ impl Tips {
         let (count, base) = value.split_once(',').unwrap_or((&value, "0"));
         let count = if count.is_empty() { Ok(USUAL_REFLOG_ENTRIES) } else { count.parse() };
         let count = count.map_err(|_| Error::usage(format!("unrecognized reflog param '{value}'")))?;
-        let (_, log) = repo.logged_ref(typed)?.ok_or_else(|| fatal!("log for '{typed}' is empty"))?;
+        let (_, log) = revision::logged_ref(repo, typed)?.ok_or_else(|| fatal!("log for '{typed}' is empty"))?;
         let skipped = base.parse().unwrap_or_else(|_| {
             let time = date::parse_or_now(base.as_bytes(), &repo.call);
             log.iter().rev().take_while(|entry| entry.who.time.seconds > time).count()
@@ -205,8 +205,11 @@ impl Table<'_> {
                 put!(out, (0..tips.len()).map(cell).collect::<String>(), " ")?;
             }
             if !args.flag("no-name") {
-                let name =
-                    if args.flag("sha1-name") { self.repo.abbreviate(node.id)?.into() } else { names[*at].clone() };
+                let name = if args.flag("sha1-name") {
+                    revision::abbreviate(self.repo, node.id)?.into()
+                } else {
+                    names[*at].clone()
+                };
                 put!(out, "[", name, "] ")?;
             }
             put!(out, subject(&node.commit), "\n")?;

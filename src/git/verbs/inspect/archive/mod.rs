@@ -20,8 +20,8 @@ use crate::git::index::{Entry, Index};
 use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb, output_place};
-use crate::git::worktree::Attributes;
-use crate::git::{Mode, ObjectId, Repo, pretty};
+use crate::git::worktree::{self, Attributes};
+use crate::git::{Mode, ObjectId, Repo, attributes, pretty, revision};
 
 pub const VERB: Verb = Verb {
     name: "archive",
@@ -69,11 +69,15 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     };
     let operands = args.operands();
     let (name, paths) = operands.split_first().ok_or_else(|| Error::usage("which tree? Try `git archive HEAD`"))?;
-    repo.resolve_preferring(name, Some(Kind::Tree))?.ok_or_else(|| fatal!("not a valid object name: {name}"))?;
-    let (tree, commit) = (repo.require(name, Kind::Tree)?, repo.resolve_as(name, Kind::Commit)?);
+    revision::resolve_preferring(repo, name, Some(Kind::Tree))?
+        .ok_or_else(|| fatal!("not a valid object name: {name}"))?;
+    let (tree, commit) = (revision::require(repo, name, Kind::Tree)?, revision::resolve_as(repo, name, Kind::Commit)?);
     let index = Index::from_tree(&repo.objects, tree)?;
-    let attributes =
-        if args.flag("worktree-attributes") { repo.attributes()? } else { Attributes::of_index(repo, &index)?.into() };
+    let attributes = if args.flag("worktree-attributes") {
+        attributes::of(repo)?
+    } else {
+        attributes::of_index(repo, &index)?.into()
+    };
     let time = match (args.value("mtime"), commit) {
         (Some(text), _) => parse_or_now(text, &repo.call),
         (None, Some(commit)) => repo.commit(commit)?.committer.time.seconds,
@@ -170,7 +174,7 @@ impl Export<'_> {
         if !entry.mode.is_regular() {
             return Ok(data);
         }
-        let data = self.repo.to_worktree(self.attributes, &entry.path, data)?;
+        let data = worktree::to_worktree(self.repo, self.attributes, &entry.path, data)?;
         let (Some(commit), true) = (self.commit, self.has(&entry.path, "export-subst")?) else { return Ok(data) };
         let (mut filled, mut rest) = (Vec::new(), data.as_slice());
         while let Some((before, marked)) = rest.split_once_str("$Format:")

@@ -11,8 +11,7 @@ use crate::base::Result;
 use crate::git::args::Args;
 use crate::git::date::{self, Clock, DateFormat, Style};
 use crate::git::pretty::width;
-
-use crate::git::{Repo, color};
+use crate::git::{Repo, color, revision};
 
 fn spaces(wanted: usize, taken: usize) -> String {
     " ".repeat(wanted.saturating_sub(taken))
@@ -102,12 +101,14 @@ struct Ids {
 impl Ids {
     fn read(report: &Report, args: &Args, annotate: bool) -> Result<Self> {
         let (repo, full) = (report.repo, report.repo.objects.hash.len_in_hex());
-        let digits = match repo.asked_digits(args)?.filter(|_| args.value("abbrev").is_some() || !args.flag("abbrev")) {
+        let digits = match revision::asked_digits(repo, args)?
+            .filter(|_| args.value("abbrev").is_some() || !args.flag("abbrev"))
+        {
             _ if args.flag("l") => full,
             Some(0) => full,
             Some(digits) => digits + 1,
             None => {
-                let mut lengths = report.findings.iter().map(|finding| repo.abbreviate(finding.version.id));
+                let mut lengths = report.findings.iter().map(|finding| revision::abbreviate(repo, finding.version.id));
                 lengths.try_fold(0, |most, id| id.map(|id| most.max(id.len() + 1)))?
             }
         };

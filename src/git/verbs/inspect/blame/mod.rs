@@ -21,6 +21,7 @@ use self::version::Version;
 use super::rev_parse::ranges::several;
 use crate::base::{Error, Result};
 use crate::git::args::{Args, Grammar};
+use crate::git::{ObjectId, Repo, paths, revision, worktree};
 
 use crate::git::date::{self, Clock};
 use crate::git::diff::lines::{self, Algorithm, Rules, Spaces};
@@ -28,7 +29,6 @@ use crate::git::history::chosen_lines;
 use crate::git::identity::Signature;
 use crate::git::objects::{Commit, Kind};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
 
 const GRAMMAR: Grammar = Grammar::new(&[
     "L= w M=? C=? minimal indent-heuristic follow first-parent after,since= ignore-rev= ignore-revs-file= contents=",
@@ -57,7 +57,7 @@ fn split_operands<'a>(repo: &Repo, args: &'a Args) -> Result<(&'a BStr, Vec<&'a 
         (Some([file]), _) => Some(file.as_bstr()),
         (Some([file, revision]), []) => return Ok((file.as_bstr(), vec![revision.as_bstr()])),
         (Some(_), _) => None,
-        (None, [_, last]) if repo.resolve(last)?.is_some() => Some(words.remove(0)),
+        (None, [_, last]) if revision::resolve(repo, last)?.is_some() => Some(words.remove(0)),
         (None, _) => words.pop(),
     };
     Ok((file.ok_or_else(|| Error::usage("give one file: git blame [REVISION] [--] FILE"))?, words))
@@ -69,7 +69,9 @@ fn bounds(repo: &Repo, words: Vec<&BStr>) -> Result<(Option<ObjectId>, Vec<Objec
     for word in words {
         match (several(repo, word)?, word.strip_prefix(b"^")) {
             (Some(found), _) => tips.extend(found.into_iter().map(|one| (one.id, one.excluded))),
-            (None, negated) => tips.push((repo.require(negated.unwrap_or(word), Kind::Commit)?, negated.is_some())),
+            (None, negated) => {
+                tips.push((revision::require(repo, negated.unwrap_or(word), Kind::Commit)?, negated.is_some()))
+            }
         }
     }
     let (mut start, mut hidden) = (None, Vec::new());
@@ -97,7 +99,7 @@ fn uncommitted(repo: &Repo, args: &Args, path: &BString, base: ObjectId) -> Resu
     }
     let (person, source, text) = match args.value("contents") {
         Some(file) => {
-            let text = repo.to_git(path, repo.call.input(file)?, false)?;
+            let text = worktree::to_git(repo, path, repo.call.input(file)?, false)?;
             (
                 "External file (--contents) <external.file>",
                 if file == "-" { "standard input".into() } else { file },
@@ -105,7 +107,8 @@ fn uncommitted(repo: &Repo, args: &Args, path: &BString, base: ObjectId) -> Resu
             )
         }
         None => {
-            let text = repo.work_blob(path)?.ok_or_else(|| fatal!("cannot read '{path}': there is no such file"))?;
+            let text = worktree::work_blob(repo, path)?
+                .ok_or_else(|| fatal!("cannot read '{path}': there is no such file"))?;
             ("Not Committed Yet <not.committed.yet>", path.as_bstr(), text)
         }
     };
@@ -133,7 +136,7 @@ fn ignored_commits(repo: &Repo, args: &Args) -> Result<HashSet<ObjectId>> {
         }
     }
     for name in args.values("ignore-rev") {
-        ignored.insert(repo.require(name, Kind::Commit)?);
+        ignored.insert(revision::require(repo, name, Kind::Commit)?);
     }
     Ok(ignored)
 }
@@ -149,11 +152,11 @@ fn rules(repo: &Repo, args: &Args) -> Result<Rules> {
 
 fn run(repo: &Repo, args: &Args, annotate: bool, out: &mut dyn Write) -> Result<u8> {
     let (file, revisions) = split_operands(repo, args)?;
-    let (path, (named, hidden)) = (repo.normalize(file)?, bounds(repo, revisions)?);
+    let (path, (named, hidden)) = (paths::normalize(repo, file)?, bounds(repo, revisions)?);
     if args.toggle("textconv") != Some(false) {
         super::refuse_text_conversion(repo, &path)?;
     }
-    let base = named.map_or_else(|| repo.require(b"HEAD", Kind::Commit), Ok)?;
+    let base = named.map_or_else(|| revision::require(repo, b"HEAD", Kind::Commit), Ok)?;
     let (start, text) = if args.flag("contents") || (named.is_none() && repo.worktree().is_ok()) {
         uncommitted(repo, args, &path, base)?
     } else {
@@ -163,7 +166,9 @@ fn run(repo: &Repo, args: &Args, annotate: bool, out: &mut dyn Write) -> Result<
     };
     let lines = lines::split(&text);
     let limits = Limits {
-        within: (!hidden.is_empty()).then(|| repo.range(&[base], &hidden).map(HashSet::from_iter)).transpose()?,
+        within: (!hidden.is_empty())
+            .then(|| revision::range(repo, &[base], &hidden).map(HashSet::from_iter))
+            .transpose()?,
         since: args.value("since").map(|text| date::parse_or_now(text, &repo.call)),
         root_is_boundary: !args.toggle("root").unwrap_or(repo.config.bool_or("blame.showRoot", false)?),
         first_parent: args.flag("first-parent"),

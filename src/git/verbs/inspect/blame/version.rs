@@ -9,7 +9,7 @@ use crate::base::Result;
 use crate::git::diff::{self, Change, Detect};
 use crate::git::objects::{Commit, Kind};
 use crate::git::pathspec::Pathspec;
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, worktree};
 
 #[derive(Clone)]
 pub struct Version {
@@ -29,7 +29,7 @@ impl Version {
             id: repo.objects.null(),
             commit: commit.into(),
             path: path.clone(),
-            mode: repo.work_mode(path)?.unwrap_or(Mode::File),
+            mode: worktree::work_mode(repo, path)?.unwrap_or(Mode::File),
             blob: repo.objects.id_of(Kind::Blob, text)?,
             trees: Rc::default(),
         })

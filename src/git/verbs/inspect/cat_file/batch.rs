@@ -9,7 +9,7 @@ use crate::base::Result;
 use crate::git::args::Args;
 use crate::git::mailmap::Mailmap;
 use crate::git::objects::{Kind, Objects};
-use crate::git::revision::Miss;
+use crate::git::revision::{self, Miss};
 use crate::git::verbs::inspect::records::{answer_each, terminator};
 use crate::git::verbs::inspect::template::{Percent, Template};
 use crate::git::{ObjectId, Repo};
@@ -90,7 +90,7 @@ impl Batch<'_> {
         let splits = self.conversion.is_some() || self.template.fields().any(|field| *field == Field::Rest);
         let (name, rest) = line.split_at(line.find_byteset(b" \t").filter(|_| splits).unwrap_or(line.len()));
         if self.follows_links
-            && let Some((tree, path)) = self.repo.tree_and_path(name)?
+            && let Some((tree, path)) = revision::tree_and_path(self.repo, name)?
         {
             let (word, subject) = match links::follow(&self.objects, tree, &path)? {
                 Destination::Object(id) => return self.show(name, id, rest.trim_ascii_start(), contents, out),
@@ -102,7 +102,7 @@ impl Batch<'_> {
             };
             return Ok(put!(out, format!("{word} {}", subject.len()), self.end, subject, self.end)?);
         }
-        match self.repo.locate(name, None) {
+        match revision::locate(self.repo, name, None) {
             Ok(named) => self.show(name, named.id, rest.trim_ascii_start(), contents, out),
             Err(Miss::Unknown | Miss::NoPath(_)) => Ok(put!(out, name, " missing", self.end)?),
             Err(Miss::Ambiguous(_)) => Ok(put!(out, name, " ambiguous", self.end)?),

@@ -15,7 +15,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::mailmap::Mailmap;
 use crate::git::objects::Kind;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Mode, ObjectId, Repo};
+use crate::git::{Mode, ObjectId, Repo, attributes, revision, worktree};
 
 pub const VERB: Verb = Verb {
     name: "cat-file",
@@ -52,7 +52,7 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
         (None, Some(query), [name]) => answer(repo, args, query, name, out),
         (None, None, [kind, name]) => {
             let kind = Kind::from_bytes(kind).map_err(|_| fatal!("invalid object type \"{kind}\""))?;
-            let named = repo.locate(name, Some(kind)).map_err(|miss| miss.explain(name))?;
+            let named = revision::locate(repo, name, Some(kind)).map_err(|miss| miss.explain(name))?;
             provide(repo, named.id)?;
             let id = repo.objects.peel(named.id, Some(kind))?.ok_or_else(|| fatal!("git cat-file {name}: bad file"))?;
             out.write_all(&content(repo, args, id)?)?;
@@ -87,7 +87,7 @@ fn content(repo: &Repo, args: &Args, id: ObjectId) -> Result<Vec<u8>> {
 }
 
 fn answer(repo: &Repo, args: &Args, query: &str, name: &BStr, out: &mut dyn Write) -> Result<u8> {
-    let named = repo.locate(name, None).map_err(|miss| miss.explain(name))?;
+    let named = revision::locate(repo, name, None).map_err(|miss| miss.explain(name))?;
     provide(repo, named.id)?;
     let Some((kind, size)) = repo.objects.header(named.id)? else {
         return match query {
@@ -117,9 +117,9 @@ fn answer(repo: &Repo, args: &Args, query: &str, name: &BStr, out: &mut dyn Writ
 
 /// A blob after `--filters` or `--textconv`.
 fn converted(repo: &Repo, conversion: &str, path: &[u8], id: ObjectId) -> Result<Vec<u8>> {
-    let (attributes, data) = (repo.attributes()?, repo.objects.blob(id)?);
+    let (attributes, data) = (attributes::of(repo)?, repo.objects.blob(id)?);
     if conversion == "filters" {
-        return repo.to_worktree(&attributes, path, data);
+        return worktree::to_worktree(repo, &attributes, path, data);
     }
     super::refuse_text_conversion(repo, path)?;
     Ok(data)

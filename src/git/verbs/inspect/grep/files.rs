@@ -10,7 +10,7 @@ use crate::git::objects::tree::check_depth;
 use crate::git::pathspec::Pathspec;
 use crate::git::verbs::empty_repo;
 use crate::git::verbs::inspect::checked_out_submodule;
-use crate::git::worktree::{FoundKind, Ignores};
+use crate::git::worktree::{self, FoundKind, Ignores};
 use crate::git::{Invocation, Mode, ObjectId, Repo};
 
 pub struct File {
@@ -87,8 +87,9 @@ impl Selection {
         // The walk reports another repository only if all of it is asked for.
         let spec = if nested { &Pathspec::default() } else { &self.spec };
         let mut files = Vec::new();
-        for found in
-            repo.untracked(&Index::default(), spec, &ignores, false)?.into_iter().filter(|found| !found.ignored)
+        for found in worktree::untracked(repo, &Index::default(), spec, &ignores, false)?
+            .into_iter()
+            .filter(|found| !found.ignored)
         {
             let path = cat!(base, found.path);
             if found.kind == FoundKind::File && self.takes(&path) {

@@ -21,7 +21,7 @@ use crate::git::args::{Arg, Args, Grammar};
 use crate::git::objects::Kind;
 use crate::git::regex::{Dialect, Syntax};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, paths, pathspec, revision, worktree};
 
 pub const VERB: Verb = Verb {
     name: "grep",
@@ -83,8 +83,11 @@ fn take_revisions<'a>(repo: &Repo, words: &mut Vec<&'a BStr>, allowed: bool) -> 
     let dashes = words.iter().position(|word| *word == "--");
     let mut revisions = Vec::new();
     for &word in &words[..dashes.unwrap_or(words.len())] {
-        match (allowed.then(|| repo.resolve(word)).transpose()?.flatten(), dashes) {
-            (Some(_), None) if repo.normalize(word).is_ok_and(|path| matches!(repo.work_mode(&path), Ok(Some(_)))) => {
+        match (allowed.then(|| revision::resolve(repo, word)).transpose()?.flatten(), dashes) {
+            (Some(_), None)
+                if paths::normalize(repo, word)
+                    .is_ok_and(|path| matches!(worktree::work_mode(repo, &path), Ok(Some(_)))) =>
+            {
                 return Err(fatal!("ambiguous argument '{word}': both revision and filename").hint(super::USE_DASHES));
             }
             (Some(id), _) => revisions.push((word, id)),
@@ -95,7 +98,7 @@ fn take_revisions<'a>(repo: &Repo, words: &mut Vec<&'a BStr>, allowed: bool) -> 
     }
     words.drain(..dashes.map_or(revisions.len(), |dashes| dashes + 1));
     for word in words.iter().filter(|_| dashes.is_none()) {
-        if !repo.could_be_path(word)? {
+        if !pathspec::could_be_path(repo, word)? {
             return Err(super::neither_revision_nor_path(word));
         }
     }

@@ -5,8 +5,8 @@ use gix_attributes::StateRef;
 use gix_filter::eol::Stats;
 
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::index::Entry;
+use crate::git::{Repo, attributes, worktree};
 
 fn describe(data: &[u8]) -> &'static str {
     let stats = Stats::from_bytes(data);
@@ -24,13 +24,13 @@ pub fn in_index(repo: &Repo, entry: &Entry) -> Result<&'static str> {
 }
 
 pub fn in_worktree(repo: &Repo, path: &[u8]) -> Result<&'static str> {
-    let file = if path.ends_with(b"/") { None } else { repo.work_bytes(path)? };
+    let file = if path.ends_with(b"/") { None } else { worktree::work_bytes(repo, path)? };
     Ok(file.filter(|(mode, _)| mode.is_regular()).map_or("", |(_, data)| describe(&data)))
 }
 
 /// What the attributes ask for, spelled as attributes.
 pub fn wanted(repo: &Repo, path: &[u8]) -> Result<String> {
-    let attributes = repo.attributes()?;
+    let attributes = attributes::of(repo)?;
     let (text, older, eol) =
         (attributes.get(path, "text")?, attributes.get(path, "crlf")?, attributes.get(path, "eol")?);
     let meaning = |state: StateRef| match (state, state.as_bstr().map(|value| value.as_bytes())) {

@@ -17,8 +17,8 @@ use crate::git::index::{Entry, Index};
 use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::{Difference, Ignores};
-use crate::git::{Mode, Repo};
+use crate::git::worktree::{self, Difference, Ignores};
+use crate::git::{Mode, Repo, revision};
 
 pub const VERB: Verb = Verb {
     name: "ls-files",
@@ -107,7 +107,7 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
 fn index_with_tree(repo: &Repo, args: &Args) -> Result<Arc<Index>> {
     let Some(name) = args.value("with-tree") else { return repo.index() };
     let mut index = Index::clone(&*repo.index()?);
-    let files = repo.objects.flatten(repo.require(name, Kind::Tree)?)?.into_iter();
+    let files = repo.objects.flatten(revision::require(repo, name, Kind::Tree)?)?.into_iter();
     let additions = files.filter(|file| index.get(&file.name).is_none()).map(|file| {
         let mut stages = index.stages(&file.name).to_vec();
         stages.push(Entry { stage: 1, ..Entry::new(file.name.clone(), file.mode, file.id) });
@@ -136,7 +136,8 @@ impl Listing<'_> {
         let (deleted, modified, unmerged) = (flag("deleted"), flag("modified"), flag("unmerged"));
         let cached = flag("cached") || flag("stage") || unmerged || !SELECTORS.into_iter().any(flag);
         let (once, recurse) = (flag("deduplicate") && self.lines.shows_only_paths(), flag("recurse-submodules"));
-        let changes = if deleted || modified { self.repo.local_changes(index, &self.spec)? } else { Vec::new() };
+        let changes =
+            if deleted || modified { worktree::local_changes(self.repo, index, &self.spec)? } else { Vec::new() };
         let changed: HashSet<&[u8]> =
             changes.iter().filter(|local| local.is_change()).map(|local| local.entry.path.as_slice()).collect();
         let mut previous = None;
@@ -150,7 +151,7 @@ impl Listing<'_> {
             let mut tags = [(cached && (!unmerged || entry.stage != 0)).then(|| usual_tag(entry)), None, None];
             let unchecked = entry.stage != 0 || entry.flags.assume_unchanged;
             if (deleted || modified) && !entry.flags.skip_worktree && (unchecked || changed.contains(&entry.path[..])) {
-                let gone = self.repo.work_mode(&entry.path)?.is_none();
+                let gone = worktree::work_mode(self.repo, &entry.path)?.is_none();
                 tags[1] = (deleted && gone).then_some(b'R');
                 tags[2] = (modified && (gone || !unchecked || self.differs(index, entry)?)).then_some(b'C');
             }
@@ -170,7 +171,7 @@ impl Listing<'_> {
 
     /// For one side of a conflict. An entry that is assumed to be unchanged never differs.
     fn differs(&self, index: &Index, entry: &Entry) -> Result<bool> {
-        let change = self.repo.local_change(index, entry)?;
+        let change = worktree::local_change(self.repo, index, entry)?;
         Ok(!entry.flags.assume_unchanged && !matches!(change, None | Some(Difference::Touched(_))))
     }
 

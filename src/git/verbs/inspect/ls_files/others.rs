@@ -10,7 +10,7 @@ use crate::git::Repo;
 use crate::git::args::Args;
 use crate::git::index::Index;
 use crate::git::pathspec::Pathspec;
-use crate::git::worktree::{Found, FoundKind, Ignores, Spellings};
+use crate::git::worktree::{self, Found, FoundKind, Ignores, Spellings};
 
 pub fn ignores(repo: &Repo, args: &Args) -> Result<Ignores> {
     let mut ignores = if args.flag("exclude-standard") { Ignores::standard(repo) } else { Ignores::none(repo) }?;
@@ -29,7 +29,7 @@ pub fn ignores(repo: &Repo, args: &Args) -> Result<Ignores> {
 pub fn find(repo: &Repo, args: &Args, index: &Index, spec: &Pathspec, ignores: &Ignores) -> Result<Vec<BString>> {
     let (ignored, whole_folders) = (args.flag("ignored"), args.flag("directory"));
     let with_empty = args.toggle("empty-directory") != Some(false);
-    let found = repo.untracked(index, spec, ignores, ignored && !(whole_folders && with_empty))?;
+    let found = worktree::untracked(repo, index, spec, ignores, ignored && !(whole_folders && with_empty))?;
     if !whole_folders {
         let files = found.into_iter().filter(|one| one.ignored == ignored && one.kind != FoundKind::Folder);
         return Ok(files.map(|one| one.path).collect());

@@ -15,9 +15,9 @@ use crate::base::{Error, Result, status};
 use crate::git::args::{Args, Grammar};
 use crate::git::date::parse_or_now;
 use crate::git::repo::Location;
-use crate::git::revision::{Miss, RefSet, objects_beginning};
+use crate::git::revision::{self, Miss, RefSet, objects_beginning};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Invocation, Repo, quote};
+use crate::git::{Invocation, Repo, pathspec, quote};
 
 const OPTIONS: &str = "verify q,quiet short=? abbrev-ref=? symbolic symbolic-full-name not sq default= prefix= \
     revs-only no-revs flags no-flags all branches=? tags=? remotes=? glob= exclude= disambiguate= since= after= \
@@ -171,7 +171,7 @@ impl<'a> Parser<'a> {
             return self.revisions(revisions).map(|()| true);
         }
         let (name, excluded) = word.strip_prefix(b"^").map_or((word.as_bytes(), false), |name| (name, true));
-        match (self.repo.locate(name, None), &mut self.verified) {
+        match (revision::locate(self.repo, name, None), &mut self.verified) {
             (Ok(named), Some(verified)) => verified.push(Revision::new(named.id, name, excluded)),
             (Ok(named), None) => self.printer.revision(&Revision::new(named.id, name, excluded))?,
             (Err(Miss::Failed(error)), _) => return Err(error),
@@ -196,7 +196,7 @@ impl<'a> Parser<'a> {
             return Err(fatal!("option '{word}' must come before non-option arguments"));
         }
         match miss {
-            _ if self.repo.could_be_path(&path)? => Ok(()),
+            _ if pathspec::could_be_path(self.repo, &path)? => Ok(()),
             Miss::Unknown => Err(super::neither_revision_nor_path(word)),
             miss => Err(miss.explain(word)),
         }
@@ -233,7 +233,7 @@ impl<'a> Parser<'a> {
             (b"--short", _) => {
                 self.verify();
                 let digits = value.map(|digits| Ok(digits.to_str_lossy().parse().unwrap_or(0)));
-                self.printer.digits = Some(digits.unwrap_or_else(|| self.repo.abbreviation_length())?);
+                self.printer.digits = Some(digits.unwrap_or_else(|| revision::abbreviation_length(self.repo))?);
             }
             (b"--abbrev-ref", None) if self.repo.config.bool_or("core.warnAmbiguousRefs", true)? => {
                 self.printer.naming = Naming::Short;

@@ -5,7 +5,7 @@ use std::io::Write;
 use bstr::{BStr, BString};
 
 use crate::base::Result;
-use crate::git::{ObjectId, Repo, quote};
+use crate::git::{ObjectId, Repo, quote, revision};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Naming {
@@ -66,7 +66,7 @@ impl Printer<'_> {
         let text = match (&revision.name, self.naming, self.digits) {
             (None, _, None) | (_, Naming::Id, None) => Some(revision.id.to_string().into()),
             (None, _, Some(digits)) | (_, Naming::Id, Some(digits)) => {
-                Some(self.repo.abbreviate_to(revision.id, digits)?.into())
+                Some(revision::abbreviate_to(self.repo, revision.id, digits)?.into())
             }
             (Some(name), Naming::AsTyped, _) => Some(name.clone()),
             (Some(name), ..) => self.ref_name(name)?,
@@ -82,13 +82,14 @@ impl Printer<'_> {
     fn ref_name(&self, name: &[u8]) -> Result<Option<BString>> {
         let repo = self.repo;
         let wary = repo.config.bool_or("core.warnAmbiguousRefs", true)?;
-        let meanings: Vec<BString> =
-            repo.meanings(&repo.substitute(name)?).take(1 + usize::from(wary)).collect::<Result<_>>()?;
+        let meanings: Vec<BString> = revision::meanings(repo, &revision::substitute(repo, name)?)
+            .take(1 + usize::from(wary))
+            .collect::<Result<_>>()?;
         let [only] = meanings.as_slice() else { return Ok(None) };
         let full = repo.follow_ref(only)?.0;
         Ok(Some(match self.naming {
-            Naming::Short => repo.shorten_ref(&full).into(),
-            Naming::LooselyShort => repo.shorten_ref_loosely(&full).into(),
+            Naming::Short => revision::shorten_ref(repo, &full).into(),
+            Naming::LooselyShort => revision::shorten_ref_loosely(repo, &full).into(),
             _ => full,
         }))
     }
@@ -96,7 +97,7 @@ impl Printer<'_> {
     /// Prints the default revision if it is still due, and says whether it was.
     pub fn default_revision(&mut self) -> Result<bool> {
         let Some(name) = self.default.take() else { return Ok(false) };
-        let Some(id) = self.repo.resolve(name)? else { return Ok(false) };
+        let Some(id) = revision::resolve(self.repo, name)? else { return Ok(false) };
         self.revision(&Revision::new(id, name, false)).map(|()| true)
     }
 

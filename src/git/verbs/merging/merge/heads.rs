@@ -4,7 +4,7 @@ use bstr::{BStr, BString, ByteSlice};
 
 use crate::base::{Error, Result};
 use crate::git::objects::Kind;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 pub struct Head {
     pub id: ObjectId,
@@ -38,7 +38,7 @@ impl Tag {
 impl Head {
     fn new(repo: &Repo, name: &[u8], origin: Option<&[u8]>) -> Result<Self> {
         let unknown = || Error::of_verb("merge", format!("{} - not something we can merge", name.as_bstr()));
-        let object = repo.resolve(name)?.ok_or_else(unknown)?;
+        let object = revision::resolve(repo, name)?.ok_or_else(unknown)?;
         let id = repo.objects.peel(object, Some(Kind::Commit))?.ok_or_else(unknown)?;
         let tag = (object != id).then(|| repo.objects.read_as(Kind::Tag, object)).transpose()?;
         let tag = tag.map(|data| Tag { id: object, data });
@@ -58,9 +58,10 @@ fn without_suffix(name: &[u8]) -> Option<(&[u8], bool)> {
 }
 
 fn local_origin(repo: &Repo, typed: &[u8], is_tag: bool) -> Result<BString> {
-    let full = repo.substitute(typed)?;
-    let name = if full == typed { typed.as_bstr() } else { repo.shorten_ref(&full) };
-    let found = repo.expand_ref(name)?.map(|found| repo.follow_ref(&found)).transpose()?.unwrap_or_default().0;
+    let full = revision::substitute(repo, typed)?;
+    let name = if full == typed { typed.as_bstr() } else { revision::shorten_ref(repo, &full) };
+    let found =
+        revision::expand_ref(repo, name)?.map(|found| repo.follow_ref(&found)).transpose()?.unwrap_or_default().0;
     let kinds = [("refs/heads/", "branch"), ("refs/tags/", "tag"), ("refs/remotes/", "remote-tracking branch")];
     if let Some((_, kind)) = kinds.iter().find(|(start, _)| found.starts_with(start.as_bytes())) {
         return Ok(cat!(kind, " '", name, "' of ."));
@@ -85,7 +86,8 @@ fn upstreams(repo: &Repo) -> Result<Vec<Head>> {
     }
     let head = repo.head()?;
     let branch = head.short_branch().ok_or_else(|| fatal!("no current branch, so name what to merge"))?;
-    let upstream = repo.upstream(branch).ok_or_else(|| fatal!("'{branch}' has no upstream, so name what to merge"))?;
+    let upstream =
+        revision::upstream(repo, branch).ok_or_else(|| fatal!("'{branch}' has no upstream, so name what to merge"))?;
     Ok(vec![Head::new(repo, &upstream, None)?])
 }
 

@@ -12,13 +12,13 @@ use crate::git::identity::Role;
 use crate::git::merge::{self, Merged, UNHANDLED};
 use crate::git::message::{Cleanup, Comments, trailers, write_commit};
 use crate::git::objects::Commit;
-use crate::git::planner::Planner;
+use crate::git::planner::{Planner, hooks};
 use crate::git::repo::Target;
 use crate::git::sequencer::{
     configured_strategies, conflict_list, leave_merge, merge_options, print_stat, reflog_action, staged_paths,
     stop_with,
 };
-use crate::git::{ObjectId, stash};
+use crate::git::{ObjectId, revision, stash};
 use crate::policy::checks::Hook;
 
 /// Git's own. Any other name stands for a program.
@@ -87,7 +87,7 @@ impl Join<'_> {
             })?;
             return checkout::clear_merge(self.planner);
         };
-        let bases = repo.merge_bases(self.base, &[first])?;
+        let bases = revision::merge_bases(repo, self.base, &[first])?;
         if bases.is_empty() && !self.request.allow_unrelated {
             return Err(
                 fatal!("refusing to merge unrelated histories").hint("give --allow-unrelated-histories if it is meant")
@@ -115,7 +115,7 @@ impl Join<'_> {
     fn fast_forward(mut self, to: ObjectId) -> Result {
         let repo = &self.planner.repo;
         let (from_tree, to_tree) = (repo.head_tree()?, repo.commit(to)?.tree);
-        self.say(&format!("Updating {}..{}", repo.abbreviate(self.base)?, repo.abbreviate(to)?))?;
+        self.say(&format!("Updating {}..{}", revision::abbreviate(repo, self.base)?, revision::abbreviate(repo, to)?))?;
         self.autostash()?;
         Move { overwrite: self.request.overwrite, ..Move::new("merge") }.between(self.planner, from_tree, to_tree)?;
         let ignored = if self.request.message.is_some() { " (no commit created; -m option ignored)" } else { "" };
@@ -282,9 +282,9 @@ impl Join<'_> {
             let cut = if self.request.cleanup == Cleanup::Scissors { comments.scissors() } else { "".into() };
             text = self.planner.edit("MERGE_MSG", &cat!(text, cut, comments.comment(EDITING_HELP)))?.into();
         }
-        if self.request.verify && self.planner.has_hook(Hook::CommitMsg) {
+        if self.request.verify && hooks::has_hook(self.planner, Hook::CommitMsg) {
             let author = self.planner.repo.identity(Role::Author)?;
-            text = self.planner.commit_msg(&author, self.request.edit, None, ("MERGE_MSG", text))?;
+            text = hooks::commit_msg(self.planner, &author, self.request.edit, None, ("MERGE_MSG", text))?;
         }
         Ok(self.request.cleanup.apply(&text, &comments))
     }

@@ -7,7 +7,7 @@ use super::request::Request;
 use crate::base::Result;
 use crate::git::message::Comments;
 use crate::git::pretty::{self, Format, Printer, commit_to_reuse};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 /// Each kind of ref that the title gathers, as one and as several.
 const KINDS: [(&str, &str); 4] = [
@@ -104,7 +104,7 @@ fn tag_messages(repo: &Repo, heads: &[Head]) -> Result<BString> {
 
 fn shortlog(repo: &Repo, base: ObjectId, head: &Head, limit: usize) -> Result<BString> {
     let mut subjects = Vec::new();
-    for id in repo.range(&[head.id], &[base])? {
+    for id in revision::range(repo, &[head.id], &[base])? {
         let commit = commit_to_reuse(repo, id)?;
         let subject = Some(commit.subject().trim_start().into()).filter(|subject: &BString| !subject.is_empty());
         subjects.extend((commit.parents.len() < 2).then(|| subject.unwrap_or_else(|| id.to_string().into())));
@@ -136,7 +136,7 @@ pub fn for_merge(repo: &Repo, request: &Request, base: ObjectId, heads: &[Head])
 pub fn for_squash(repo: &Repo, base: ObjectId, heads: &[Head]) -> Result<BString> {
     let printer = Printer::new(repo, pretty::Options::new(Format::Medium))?;
     let mut message = BString::from("Squashed commit of the following:\n");
-    for id in repo.range(&heads.iter().map(|head| head.id).collect::<Vec<_>>(), &[base])? {
+    for id in revision::range(repo, &heads.iter().map(|head| head.id).collect::<Vec<_>>(), &[base])? {
         message.extend(cat!("\ncommit ", id.to_string(), "\n", printer.commit(id)?).iter());
     }
     Ok(message)

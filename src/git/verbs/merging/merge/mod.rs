@@ -11,7 +11,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::message::Signing;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo, checkout, sequencer, stash};
+use crate::git::{ObjectId, Repo, checkout, revision, sequencer, stash};
 use request::Request;
 
 const OPTIONS: &str = "n summary,stat log=? squash commit e,edit cleanup= ff ff-only s,strategy= X,strategy-option= \
@@ -75,7 +75,7 @@ fn start(planner: &mut Planner, args: &Args) -> Result {
                 put!(
                     planner.out,
                     "Commit ",
-                    planner.repo.abbreviate(head.id)?,
+                    revision::abbreviate(&planner.repo, head.id)?,
                     " has a good GPG signature by ",
                     signer,
                     "\n"

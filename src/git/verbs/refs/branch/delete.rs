@@ -11,14 +11,14 @@ use crate::git::objects::Kind;
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::sequencer::stop_with;
-use crate::git::worktrees::Worktree;
-use crate::git::{ObjectId, Repo};
+use crate::git::worktrees::{self, Worktree};
+use crate::git::{ObjectId, Repo, revision};
 
 /// Whether the branch's upstream has its commits, or with no upstream, HEAD.
 fn is_merged(repo: &Repo, branch: &[u8], id: ObjectId) -> Result<bool> {
-    let upstream = repo.upstream(branch).map_or(Ok(None), |name| repo.ref_id(name))?;
+    let upstream = revision::upstream(repo, branch).map_or(Ok(None), |name| repo.ref_id(name))?;
     let base = upstream.or(repo.head()?.id).map_or(Ok(None), |id| repo.objects.peel(id, Some(Kind::Commit)))?;
-    base.map_or(Ok(false), |base| repo.is_ancestor(id, base))
+    base.map_or(Ok(false), |base| revision::is_ancestor(repo, id, base))
 }
 
 /// The branch's short and full names and what it holds, if it may go.
@@ -30,7 +30,7 @@ fn check(
 ) -> Result<(BString, BString, Target)> {
     let remote = args.flag("remotes");
     let name = if remote {
-        repo.substitute(typed)?
+        revision::substitute(repo, typed)?
             .strip_prefix(b"refs/remotes/")
             .filter(|_| typed.contains_str("@{"))
             .unwrap_or(typed)
@@ -58,7 +58,7 @@ pub fn plan(planner: &mut Planner, args: &Args) -> Result {
     } else if args.operands().is_empty() {
         return Err(fatal!("branch name required"));
     }
-    let (used, mut sections) = (planner.repo.branches_in_use(false)?, Vec::new());
+    let (used, mut sections) = (worktrees::branches_in_use(&planner.repo, false)?, Vec::new());
     for typed in args.operands() {
         let (name, full, target) = match check(&planner.repo, args, typed, &used) {
             Ok(found) => found,
@@ -71,7 +71,7 @@ pub fn plan(planner: &mut Planner, args: &Args) -> Result {
         if !args.flag("quiet") {
             let what = if args.flag("remotes") { "remote-tracking branch " } else { "branch " };
             let was = match target {
-                Target::Id(id) => planner.repo.abbreviate(id)?.into(),
+                Target::Id(id) => revision::abbreviate(&planner.repo, id)?.into(),
                 Target::Symbolic(name) => name.0,
             };
             put!(planner.out, "Deleted ", what, name, " (was ", was, ").\n")?;

@@ -6,11 +6,11 @@ use bstr::BString;
 
 use crate::base::{Result, status};
 use crate::git::args::Args;
-use crate::git::pretty::Columns;
+use crate::git::pretty::{self, Columns};
 use crate::git::status::{Progress, detached_from};
 use crate::git::verbs::refs::digits;
 use crate::git::verbs::refs::listing::{self, Atom, Format, Item, Lister, Patterns, Quoting, Side, Tracking, align};
-use crate::git::{Repo, color, pretty};
+use crate::git::{Repo, color, revision};
 
 pub fn show_current(repo: &Repo, _: &Args, out: &mut dyn Write) -> Result<u8> {
     repo.head()?.short_branch().map_or(Ok(()), |name| put!(out, name, "\n"))?;
@@ -85,7 +85,7 @@ impl Layout<'_> {
             Some(target) if self.verbosity == 0 || is_remote(item) => cat!(mark, name, " -> ", lister.shorten(target)?),
             _ if self.verbosity == 0 => cat!(mark, name),
             _ => {
-                let id = lister.repo.abbreviate_to(item.id, self.digits)?;
+                let id = revision::abbreviate_to(lister.repo, item.id, self.digits)?;
                 cat!(mark, name, " ", id, " ", self.tracking(item, worktree)?, lister.text(item, &Atom::subject())?)
             }
         })
@@ -132,7 +132,7 @@ pub fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     }
     let mut layout = Layout { lister: &lister, colored, verbosity, digits: 0, mixed: which == Some("all"), width: 0 };
     if verbosity > 0 {
-        layout.digits = digits(repo, args)?.map_or_else(|| repo.abbreviation_length(), Ok)?;
+        layout.digits = digits(repo, args)?.map_or_else(|| revision::abbreviation_length(repo), Ok)?;
         for item in &items {
             layout.width = layout.width.max(pretty::width(&layout.name(item)?));
         }

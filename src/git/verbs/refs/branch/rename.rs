@@ -7,6 +7,7 @@ use crate::git::branch::{branch_meant, check_new_branch, valid_branch_name};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::verbs::refs::carry_ref;
+use crate::git::worktrees;
 
 pub fn plan(planner: &mut Planner, args: &Args, copy: bool) -> Result {
     let repo = &planner.repo;
@@ -16,9 +17,9 @@ pub fn plan(planner: &mut Planner, args: &Args, copy: bool) -> Result {
         _ => return Err(fatal!("renaming or copying a branch takes [OLD] NEW")),
     };
     let (from, to) = (full_name(&old), full_name(&new));
-    let mut users = repo.worktrees()?;
+    let mut users = worktrees::list(repo)?;
     for worktree in &users {
-        if worktree.head.branch.is_none() && repo.branches_in_progress(worktree)?.contains(&from) {
+        if worktree.head.branch.is_none() && worktrees::branches_in_progress(repo, worktree)?.contains(&from) {
             return Err(fatal!("branch {from} is being rebased or bisected at {}", worktree.path));
         }
     }

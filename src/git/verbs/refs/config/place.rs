@@ -9,7 +9,7 @@ use crate::git::args::Args;
 use crate::git::config::{self, Scope};
 use crate::git::objects::HashKind;
 use crate::git::repo::{Location, real_path};
-use crate::git::{Invocation, Repo};
+use crate::git::{Invocation, Repo, worktrees};
 
 pub enum Place<'a> {
     /// Every file for reading, and the repository's for writing.
@@ -34,7 +34,7 @@ fn worktree_file(repo: &Repo) -> Result<Place<'static>> {
     if repo.config.bool_or("extensions.worktreeConfig", false)? {
         return Ok(Place::File(Scope::Local, repo.location.git_dir.path().join("config.worktree")));
     }
-    if repo.worktrees()?.len() > 1 {
+    if worktrees::list(repo)?.len() > 1 {
         return Err(fatal!("--worktree cannot be used with several worktrees unless extensions.worktreeConfig is on"));
     }
     Ok(Place::File(Scope::Local, repo.config_path()))

@@ -13,7 +13,7 @@ use crate::base::{Result, status};
 use crate::git::args::Args;
 use crate::git::config::{Config, Entry, Scope, Source, canonical_key, parse_bool};
 use crate::git::objects::Kind;
-use crate::git::{Invocation, Repo, color, quote};
+use crate::git::{Invocation, Repo, color, quote, revision};
 
 struct Printer<'a> {
     call: &'a Invocation,
@@ -176,7 +176,7 @@ fn source(call: &Invocation, place: &Place, repo: Option<&Repo>, listing: bool) 
         (Place::File(scope, file), _) => Source::File(*scope, file.clone()),
         (Place::Blob(name), Some(repo)) => {
             let status = if listing { status::FATAL } else { status::FAILED };
-            let id = repo.require(name, Kind::Blob).map_err(|error| error.with_status(status))?;
+            let id = revision::require(repo, name, Kind::Blob).map_err(|error| error.with_status(status))?;
             Source::Text((*name).into(), repo.objects.blob(id)?)
         }
         (Place::Stdin, _) => Source::Text("standard input".into(), call.input(b"-")?),

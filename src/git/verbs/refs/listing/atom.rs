@@ -6,7 +6,7 @@ use crate::base::Result;
 use crate::git::date::DateFormat;
 use crate::git::objects::Kind;
 use crate::git::pretty::TrailerFormat;
-use crate::git::revision::DescribeOptions;
+use crate::git::revision::{self, DescribeOptions};
 use crate::git::{ObjectId, Repo};
 
 #[derive(Clone, Copy)]
@@ -169,7 +169,7 @@ fn field(repo: &Repo, name: &[u8], options: &[u8]) -> Result<Option<Field>> {
     let digits = || {
         Ok::<_, crate::base::Error>(match options {
             b"" => Some(usize::MAX),
-            b"short" => Some(repo.abbreviation_length()?),
+            b"short" => Some(revision::abbreviation_length(repo)?),
             _ => options.strip_prefix(b"short=").and_then(number).filter(|digits| *digits > 0),
         })
     };
@@ -189,7 +189,7 @@ fn field(repo: &Repo, name: &[u8], options: &[u8]) -> Result<Option<Field>> {
         (b"body", b"") => Some(Field::Contents(Contents::Body { signature: true })),
         (b"trailers", _) => TrailerFormat::parse(options).map(Contents::Trailers).map(Field::Contents),
         (b"contents", _) => contents(options).map(Field::Contents),
-        (b"ahead-behind", base) => Some(Field::AheadBehind(repo.require(base, Kind::Commit)?)),
+        (b"ahead-behind", base) => Some(Field::AheadBehind(revision::require(repo, base, Kind::Commit)?)),
         (b"describe", _) => describe(options),
         (b"signature" | b"deltabase" | b"is-base", _) | (b"objectsize", b"disk") => {
             return Err(fatal!("ztac-git does not support this use of %({})", name.as_bstr()));

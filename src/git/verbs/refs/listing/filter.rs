@@ -11,7 +11,7 @@ use crate::base::{Error, Result};
 use crate::git::args::Args;
 use crate::git::objects::Kind;
 use crate::git::repo::{Target, refs};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 /// As many tags of tags as are followed.
 const MAX_TAG_DEPTH: usize = 1000;
@@ -74,7 +74,7 @@ fn named(repo: &Repo, args: &Args, option: &str, kind: Option<Kind>) -> Result<V
             continue;
         }
         let refusal = if option.ends_with("merged") { Error::fatal } else { Error::usage };
-        let id = repo.resolve(spec)?.ok_or_else(|| refusal(format!("malformed object name {spec}")))?;
+        let id = revision::resolve(repo, spec)?.ok_or_else(|| refusal(format!("malformed object name {spec}")))?;
         let id = if kind.is_some() { repo.objects.peel(id, kind)? } else { Some(id) };
         ids.push(id.ok_or_else(|| Error::usage(format!("option '--{option}' must point to a commit")))?);
     }
@@ -96,7 +96,7 @@ fn descendants(repo: &Repo, tips: &[ObjectId], ancestors: &[ObjectId]) -> Result
     let mut found = HashSet::new();
     for ancestor in ancestors {
         let mut children: HashMap<ObjectId, Vec<ObjectId>> = HashMap::new();
-        for id in repo.range(tips, &[*ancestor])? {
+        for id in revision::range(repo, tips, &[*ancestor])? {
             repo.commit(id)?.parents.into_iter().for_each(|parent| children.entry(parent).or_default().push(id));
         }
         let mut pending = vec![*ancestor];
@@ -125,7 +125,7 @@ pub fn narrow(repo: &Repo, args: &Args, items: Vec<Item>) -> Result<Vec<Item>> {
     for (option, commits) in tests {
         let tips: Vec<ObjectId> = kept.iter().map(|(_, tip)| *tip).collect();
         let marked = match option {
-            "merged" | "no-merged" => repo.range(&tips, &commits)?.into_iter().collect(),
+            "merged" | "no-merged" => revision::range(repo, &tips, &commits)?.into_iter().collect(),
             _ => descendants(repo, &tips, &commits)?,
         };
         kept.retain(|(_, tip)| marked.contains(tip) == matches!(option, "contains" | "no-merged"));

@@ -17,8 +17,8 @@ use crate::git::message::trailers::Rules;
 use crate::git::objects::Kind;
 use crate::git::refspecs::refspec_sides;
 use crate::git::repo::get_or_try;
-use crate::git::revision::{describe_with, map_refspec};
-use crate::git::{ObjectId, Repo, pretty};
+use crate::git::revision::{self, describe_with, map_refspec};
+use crate::git::{ObjectId, Repo, pretty, remotes, worktrees};
 
 /// From this many refs on, listing every name once is quicker than looking up each one's rivals.
 const MANY: usize = 64;
@@ -78,7 +78,7 @@ impl<'a> Lister<'a> {
     /// The worktree that has this branch checked out.
     pub fn worktree(&self, item: &Item) -> Result<Option<&BString>> {
         let paths = get_or_try(&self.worktrees, || {
-            Ok(self.repo.worktrees()?.into_iter().filter_map(|one| Some((one.head.branch?, one.path.0))).collect())
+            Ok(worktrees::list(self.repo)?.into_iter().filter_map(|one| Some((one.head.branch?, one.path.0))).collect())
         })?;
         Ok(paths.get(&item.name))
     }
@@ -86,13 +86,13 @@ impl<'a> Lister<'a> {
     pub fn shorten(&self, name: &[u8]) -> Result<BString> {
         let repo = self.repo;
         if !repo.config.bool_or("core.warnAmbiguousRefs", true)? {
-            return Ok(repo.shorten_ref_loosely(name).into());
+            return Ok(revision::shorten_ref_loosely(repo, name).into());
         }
         if !self.many {
-            return Ok(repo.shorten_ref(name).into());
+            return Ok(revision::shorten_ref(repo, name).into());
         }
         let names = get_or_try(&self.names, || Ok(repo.refs(b"refs/")?.into_keys().collect()))?;
-        Ok(repo.shorten_ref_among(name, names).into())
+        Ok(revision::shorten_ref_among(repo, name, names).into())
     }
 
     fn spell(&self, name: &[u8], spelling: Spelling) -> Result<BString> {
@@ -134,14 +134,14 @@ impl<'a> Lister<'a> {
         let (repo, none) = (self.repo, Ok(BString::default()));
         let Some(branch) = item.name.strip_prefix(b"refs/heads/") else { return none };
         let setting = |name: &str| cat!("branch.", branch, ".", name);
-        let other = if push { repo.push_ref(branch).ok() } else { repo.upstream(branch) };
+        let other = if push { revision::push_ref(repo, branch).ok() } else { revision::upstream(repo, branch) };
         let found = match (wanted, other) {
             (Tracking::Remote, _) if push => {
                 let keys = [setting("pushRemote"), "remote.pushDefault".into(), setting("remote")];
                 keys.iter().find_map(|key| repo.config.string(key)).map(BString::from)
             }
             (Tracking::RemoteRef, _) if push => {
-                let refspecs = repo.remote_values(repo.push_remote(branch), "push");
+                let refspecs = remotes::values(repo, revision::push_remote(repo, branch), "push");
                 let mut sides = refspecs.iter().filter_map(|refspec| refspec_sides(refspec));
                 sides.find_map(|(from, to)| map_refspec(from, to, &item.name))
             }
@@ -178,19 +178,20 @@ impl<'a> Lister<'a> {
             || repo.objects.header(item.id)?.ok_or_else(|| fatal!("missing object {} for {}", item.id, item.name));
         // The usual fields need no more than the object's header.
         match field {
-            Field::Id(digits) if !peeled => return Ok(Value::text(repo.abbreviate_to(item.id, *digits)?)),
+            Field::Id(digits) if !peeled => return Ok(Value::text(revision::abbreviate_to(repo, item.id, *digits)?)),
             Field::Kind if !peeled => return Ok(Value::text(header()?.0.as_bytes())),
             Field::Size if !peeled => return Ok(Value::count(header()?.1)),
             _ => {}
         }
         let Some(object) = self.object(item, peeled)? else { return Ok(Value::default()) };
         Ok(match field {
-            Field::Id(digits) => Value::text(repo.abbreviate_to(object.id, *digits)?),
+            Field::Id(digits) => Value::text(revision::abbreviate_to(repo, object.id, *digits)?),
             Field::Kind => Value::text(object.kind.as_bytes()),
             Field::Size => Value::count(object.data.len() as u64),
             Field::Raw => Value::text(object.data.clone()),
             Field::Ids(name, digits) => {
-                let ids = object.headers(name).map(|hex| repo.abbreviate_to(ObjectId::from_hex(hex)?, *digits));
+                let ids =
+                    object.headers(name).map(|hex| revision::abbreviate_to(repo, ObjectId::from_hex(hex)?, *digits));
                 Value::text(ids.collect::<Result<Vec<_>>>()?.join(" "))
             }
             Field::ParentCount if object.kind == Kind::Commit => Value::count(object.headers("parent").count() as u64),

@@ -12,7 +12,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::notes::{self, NoteTree};
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 pub const VERB: Verb = Verb {
     name: "notes",
@@ -70,7 +70,7 @@ fn open(repo: &Repo, args: &Args) -> Result<NoteTree> {
 }
 
 fn object(repo: &Repo, name: &[u8]) -> Result<ObjectId> {
-    repo.resolve(name)?.ok_or_else(|| fatal!("failed to resolve '{}' as a valid ref.", BStr::new(name)))
+    revision::resolve(repo, name)?.ok_or_else(|| fatal!("failed to resolve '{}' as a valid ref.", BStr::new(name)))
 }
 
 /// The one object that is named, or else HEAD.

@@ -6,10 +6,10 @@ use bstr::BStr;
 
 use super::{key, require};
 use crate::base::{Bytes, Error, Result};
-use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::verbs::refs::operands;
 use crate::git::verbs::{self, Route, Verb};
+use crate::git::{Repo, remotes};
 
 pub const VERB: Verb = Verb {
     name: "remote",
@@ -49,19 +49,19 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
 }
 
 pub fn list(repo: &Repo, verbose: bool, out: &mut dyn Write) -> Result<u8> {
-    let mut names = repo.remotes();
+    let mut names = remotes::list(repo);
     names.sort();
     for name in names {
         if !verbose {
             put!(out, name, "\n")?;
             continue;
         }
-        let has = |setting| !repo.written_urls(name, setting).is_empty();
+        let has = |setting| !remotes::written_urls(repo, name, setting).is_empty();
         let filter = repo.config.string(key(name, "partialCloneFilter")).map(|filter| cat!(" [", filter, "]"));
-        let fetch = repo.remote_urls(name, false).into_iter().next().filter(|_| has("url"));
+        let fetch = remotes::urls(repo, name, false).into_iter().next().filter(|_| has("url"));
         let fetch = fetch.map(|url| cat!(url, " (fetch)", filter.unwrap_or_default()));
         put!(out, name, "\t", fetch.unwrap_or_default(), "\n")?;
-        for url in repo.remote_urls(name, true).iter().filter(|_| has("url") || has("pushurl")) {
+        for url in remotes::urls(repo, name, true).iter().filter(|_| has("url") || has("pushurl")) {
             put!(out, name, "\t", url, " (push)\n")?;
         }
     }
@@ -71,7 +71,7 @@ pub fn list(repo: &Repo, verbose: bool, out: &mut dyn Write) -> Result<u8> {
 fn get_url(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     let [name] = operands(args, "NAME")?;
     require(repo, name)?;
-    let urls = repo.remote_urls(name, args.flag("push"));
+    let urls = remotes::urls(repo, name, args.flag("push"));
     urls.iter().take(if args.flag("all") { usize::MAX } else { 1 }).try_for_each(|url| put!(out, url, "\n"))?;
     Ok(0)
 }

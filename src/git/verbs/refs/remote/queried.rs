@@ -5,14 +5,14 @@ use bstr::{BStr, BString, ByteSlice};
 use super::show::{self, section};
 use super::{key, tracking_folder};
 use crate::base::{Bytes, Error, Result, status};
-use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::planner::Planner;
-use crate::git::remote::{Advertisement, Remote, Service};
+use crate::git::remote::{self, Advertisement, Remote, Service};
 use crate::git::repo::Target;
 use crate::git::repo::refs::branch_name;
 use crate::git::verbs::refs::padded;
 use crate::git::verbs::{Route, Verb, plan_within, transfer};
+use crate::git::{Repo, revision};
 
 pub const PRUNE: Verb =
     Verb { name: "remote prune", grammar: Grammar::new(&["n,dry-run"]), route: |_| Route::Plan(prune) };
@@ -20,7 +20,7 @@ pub const UPDATE: Verb =
     Verb { name: "remote update", grammar: Grammar::new(&["p,prune"]), route: |_| Route::Plan(update) };
 
 fn ask(planner: &mut Planner, name: &BStr) -> Result<(Remote, Advertisement)> {
-    let remote = planner.repo.remote(name, Service::Fetch)?;
+    let remote = remote::named(&planner.repo, name, Service::Fetch)?;
     let offered = planner.remote_refs(&remote, Service::Fetch)?;
     Ok((remote, offered))
 }
@@ -120,7 +120,9 @@ fn pushes(repo: &Repo, remote: &Remote, offered: &Advertisement) -> Result<Vec<B
             (_, None) => "delete",
             (None, _) => "create",
             (old, new) if old == new => "up to date",
-            (Some(old), Some(new)) if repo.objects.has(old) && repo.is_ancestor(old, new).unwrap_or(false) => {
+            (Some(old), Some(new))
+                if repo.objects.has(old) && revision::is_ancestor(repo, old, new).unwrap_or(false) =>
+            {
                 "fast-forwardable"
             }
             _ => "local out of date",

@@ -4,12 +4,12 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::{check_new_name, key, require, tracking_folder};
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::verbs::refs::{carry_ref, operands};
 use crate::git::verbs::{Route, Verb};
+use crate::git::{Repo, remotes};
 
 pub const RENAME: Verb =
     Verb { name: "remote rename", grammar: Grammar::new(&["progress"]), route: |_| Route::Plan(rename) };
@@ -32,11 +32,11 @@ fn mentions(repo: &Repo, remote: &BStr) -> Vec<BString> {
 fn remove(planner: &mut Planner, args: &Args) -> Result {
     let ([name], repo) = (operands(args, "NAME")?, &planner.repo);
     require_for_change(repo, name)?;
-    let others: Vec<&BStr> = repo.remotes().into_iter().filter(|other| *other != name).collect();
+    let others: Vec<&BStr> = remotes::list(repo).into_iter().filter(|other| *other != name).collect();
     let mut doomed: Vec<BString> = repo.refs(b"refs/remotes/")?.into_keys().collect();
     doomed.retain(|local| {
-        repo.remote_source(name, local).is_some()
-            && others.iter().all(|other| repo.remote_source(other, local).is_none())
+        remotes::source(repo, name, local).is_some()
+            && others.iter().all(|other| remotes::source(repo, other, local).is_none())
     });
     let keys = mentions(repo, name);
     let merges = keys.iter().filter_map(|key| Some(cat!(key.strip_suffix(b".remote")?, ".merge"))).collect();
@@ -52,7 +52,7 @@ fn rename(planner: &mut Planner, args: &Args) -> Result {
     require_for_change(repo, old)?;
     check_new_name(repo, new)?;
     let (from, to) = (tracking_folder(old), tracking_folder(new));
-    let refspecs = repo.remote_values(old, "fetch");
+    let refspecs = remotes::values(repo, old, "fetch");
     let moved: Vec<_> = refspecs.iter().map(|spec| spec.replacen(cat!(":", from), cat!(":", to), 1)).collect();
     let (refs_move, keys) = (refspecs != moved, mentions(repo, old));
     planner.edit_config(|config| {

@@ -7,11 +7,11 @@ use bstr::{BStr, BString, ByteSlice};
 
 use super::key;
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::repo::refs::branch_name;
 use crate::git::verbs::refs::padded;
 use crate::git::verbs::{Route, Verb};
+use crate::git::{Repo, remotes};
 
 pub const SHOW: Verb = Verb {
     name: "remote show",
@@ -31,7 +31,7 @@ pub fn section(out: &mut dyn Write, heading: &str, plural: &str, lines: &[BStrin
 
 fn tracked(repo: &Repo, remote: &BStr) -> Result<Vec<BString>> {
     let direct = repo.refs(b"refs/")?.into_iter().filter(|(_, target)| target.id().is_some());
-    let sources = direct.filter_map(|(name, _)| repo.remote_source(remote, &name));
+    let sources = direct.filter_map(|(name, _)| remotes::source(repo, remote, &name));
     Ok(Vec::from_iter(sources.map(|name| branch_name(&name).into()).collect::<BTreeSet<_>>()))
 }
 
@@ -58,7 +58,7 @@ pub fn pulls(repo: &Repo, remote: &BStr) -> Vec<BString> {
 }
 
 fn pushes(repo: &Repo, remote: &BStr) -> Vec<BString> {
-    let mut refspecs = repo.remote_values(remote, "push");
+    let mut refspecs = remotes::values(repo, remote, "push");
     refspecs.extend(refspecs.is_empty().then_some(b":".as_bstr()));
     let mut pairs = Vec::new();
     for refspec in refspecs {
@@ -77,8 +77,8 @@ fn pushes(repo: &Repo, remote: &BStr) -> Vec<BString> {
 
 pub fn heading(repo: &Repo, remote: &BStr, head: &[u8], out: &mut dyn Write) -> Result {
     put!(out, "* remote ", remote, "\n")?;
-    repo.remote_urls(remote, false).iter().take(1).try_for_each(|url| put!(out, "  Fetch URL: ", url, "\n"))?;
-    repo.remote_urls(remote, true).iter().try_for_each(|url| put!(out, "  Push  URL: ", url, "\n"))?;
+    remotes::urls(repo, remote, false).iter().take(1).try_for_each(|url| put!(out, "  Fetch URL: ", url, "\n"))?;
+    remotes::urls(repo, remote, true).iter().try_for_each(|url| put!(out, "  Push  URL: ", url, "\n"))?;
     Ok(put!(out, "  HEAD branch: ", head, "\n")?)
 }
 

@@ -13,7 +13,7 @@ use crate::git::planner::Planner;
 use crate::git::repo::refs;
 use crate::git::signer::Signer;
 use crate::git::verbs::refs::keep_log;
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 /// `annotated` is whether the options alone make it more than a ref.
 fn signer(planner: &Planner, args: &Args, annotated: bool) -> Result<Option<Signer>> {
@@ -87,7 +87,7 @@ fn log_message(repo: &Repo, id: ObjectId, kind: Kind) -> Result<BString> {
         _ => cat!(kind.as_bytes(), " object"),
     };
     let action = repo.call.var("GIT_REFLOG_ACTION").map(BString::from);
-    Ok(cat!(action.unwrap_or(cat!("tag: tagging ", repo.abbreviate(id)?)), " (", about, ")"))
+    Ok(cat!(action.unwrap_or(cat!("tag: tagging ", revision::abbreviate(repo, id)?)), " (", about, ")"))
 }
 
 pub fn plan(planner: &mut Planner, args: &Args) -> Result {
@@ -98,7 +98,7 @@ pub fn plan(planner: &mut Planner, args: &Args) -> Result {
         _ => return Err(fatal!("too many arguments")),
     };
     let unknown = || fatal!("Failed to resolve '{spec}' as a valid ref.");
-    let mut id = repo.resolve(spec)?.ok_or_else(unknown)?;
+    let mut id = revision::resolve(repo, spec)?.ok_or_else(unknown)?;
     let (kind, full) = (repo.objects.header(id)?.ok_or_else(unknown)?.0, cat!("refs/tags/", name));
     if name.starts_with(b"-") || !refs::is_valid(&full) {
         return Err(fatal!("'{name}' is not a valid tag name."));
@@ -121,7 +121,7 @@ pub fn plan(planner: &mut Planner, args: &Args) -> Result {
     }
     planner.update_ref(&full, id, &note)?;
     if let Some(old) = old.filter(|old| *old != id) {
-        put!(planner.out, "Updated tag '", name, "' (was ", planner.repo.abbreviate(old)?, ")\n")?;
+        put!(planner.out, "Updated tag '", name, "' (was ", revision::abbreviate(&planner.repo, old)?, ")\n")?;
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::git::planner::Planner;
 use crate::git::pretty::Columns;
 use crate::git::sequencer::stop_with;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Repo, color};
+use crate::git::{Repo, color, revision};
 
 /// The columns that a name fills when its message follows it.
 const NAME_WIDTH: usize = 15;
@@ -79,7 +79,7 @@ fn delete(planner: &mut Planner, args: &Args) -> Result {
             continue;
         };
         planner.delete_ref(&full)?;
-        put!(planner.out, "Deleted tag '", name, "' (was ", planner.repo.abbreviate(id)?, ")\n")?;
+        put!(planner.out, "Deleted tag '", name, "' (was ", revision::abbreviate(&planner.repo, id)?, ")\n")?;
     }
     Ok(())
 }

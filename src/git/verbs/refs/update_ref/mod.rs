@@ -10,7 +10,7 @@ use crate::git::args::{Args, Grammar};
 use crate::git::planner::Planner;
 use crate::git::repo::Target;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo};
+use crate::git::{ObjectId, Repo, revision};
 
 pub const VERB: Verb = Verb {
     name: "update-ref",
@@ -23,7 +23,7 @@ fn object(repo: &Repo, value: &[u8]) -> Result<Option<ObjectId>> {
     if value.is_empty() {
         return Ok(None);
     }
-    let id = repo.resolve(value)?.ok_or_else(|| fatal!("{}: not a valid SHA1", bstr::BStr::new(value)))?;
+    let id = revision::resolve(repo, value)?.ok_or_else(|| fatal!("{}: not a valid SHA1", bstr::BStr::new(value)))?;
     Ok((!id.is_null()).then_some(id))
 }
 

@@ -10,10 +10,9 @@ use crate::git::config::edit::Document;
 use crate::git::index::Index;
 use crate::git::objects::Kind;
 use crate::git::planner::Planner;
-use crate::git::repo::{Area, Target};
+use crate::git::repo::{Area, Target, index_without_caches};
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::Attributes;
-use crate::git::{Mode, ObjectId, Repo, sparse};
+use crate::git::{Mode, ObjectId, Repo, attributes, remotes, revision, sparse, worktrees};
 use crate::sys::split_path;
 
 /// Git's exit status when the new branch can't be made.
@@ -50,7 +49,7 @@ fn check_options(args: &Args, has_start: bool) -> Result {
 }
 
 fn only_remote_branch(repo: &Repo, name: &[u8]) -> Result<Option<BString>> {
-    Ok(<[_; 1]>::try_from(repo.remotes_with_branch(name)?).ok().map(|[(_, tracking)]| tracking))
+    Ok(<[_; 1]>::try_from(remotes::with_branch(repo, name)?).ok().map(|[(_, tracking)]| tracking))
 }
 
 fn choose_start(repo: &Repo, args: &Args, folder: &BStr, typed: Option<&BStr>) -> Result<Start> {
@@ -61,7 +60,7 @@ fn choose_start(repo: &Repo, args: &Args, folder: &BStr, typed: Option<&BStr>) -
         _ if args.flag("orphan") => Start::Orphan(name),
         _ if args.flag("detach") => Start::At(typed.unwrap_or("HEAD".into()).into()),
         Some(from) if named.is_some() => Start::NewBranch { name, from: from.into() },
-        Some(typed) if repo.resolve_as(typed, Kind::Commit)?.is_some() => Start::At(typed.into()),
+        Some(typed) if revision::resolve_as(repo, typed, Kind::Commit)?.is_some() => Start::At(typed.into()),
         Some(typed) => match only_remote_branch(repo, typed)? {
             Some(from) => Start::NewBranch { name: typed.into(), from },
             None => Start::At(typed.into()),
@@ -82,10 +81,13 @@ fn choose_start(repo: &Repo, args: &Args, folder: &BStr, typed: Option<&BStr>) -
 /// Makes any new branch, and gives what the worktree's HEAD is to hold.
 fn settle(planner: &mut Planner, args: &Args, start: Start) -> Result<Target> {
     let repo = &planner.repo;
-    let commit =
-        |spec: &BString| repo.resolve_as(spec, Kind::Commit)?.ok_or_else(|| fatal!("invalid reference: {spec}"));
-    let check_free = |full: &BString| match repo.worktree_using(full, false)?.filter(|_| !args.flag("force")) {
-        Some(user) => Err(fatal!("'{}' is already used by worktree at '{}'", repo.shorten_ref(full), user.path)),
+    let commit = |spec: &BString| {
+        revision::resolve_as(repo, spec, Kind::Commit)?.ok_or_else(|| fatal!("invalid reference: {spec}"))
+    };
+    let check_free = |full: &BString| match worktrees::using(repo, full, false)?.filter(|_| !args.flag("force")) {
+        Some(user) => {
+            Err(fatal!("'{}' is already used by worktree at '{}'", revision::shorten_ref(repo, full), user.path))
+        }
         None => Ok(()),
     };
     let branch = match start {
@@ -143,8 +145,8 @@ fn check_out(planner: &mut Planner, path: &Bytes, name: &[u8], commit: Option<Ob
     if let Some(patterns) = sparse::Patterns::of(repo)? {
         patterns.mark(&mut index);
     }
-    let (attributes, area) = (Attributes::of_index(repo, &index)?, Area::Folder(path.clone()));
-    planner.write_git_file(cat!(record(name), "/index"), planner.repo.index_without_caches(&index)?)?;
+    let (attributes, area) = (attributes::of_index(repo, &index)?, Area::Folder(path.clone()));
+    planner.write_git_file(cat!(record(name), "/index"), index_without_caches(&planner.repo, &index)?)?;
     for entry in index.entries().iter().filter(|entry| !entry.flags.skip_worktree) {
         // The area allows this one name, for the pointer to the Git folder.
         crate::git::plan::check_path(&entry.path, entry.mode)?;

@@ -9,8 +9,8 @@ use crate::base::Result;
 use crate::git::args::{Args, Grammar};
 use crate::git::verbs::refs::{operands, padded};
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktrees::Worktree;
-use crate::git::{Repo, quote};
+use crate::git::worktrees::{self, Worktree};
+use crate::git::{Repo, quote, revision};
 
 pub const LIST: Verb = Verb {
     name: "worktree list",
@@ -44,14 +44,14 @@ fn porcelain(repo: &Repo, args: &Args, worktree: &Worktree, out: &mut dyn Write)
 }
 
 fn table(repo: &Repo, args: &Args, worktrees: &[Worktree], out: &mut dyn Write) -> Result {
-    let ids = worktrees.iter().map(|one| repo.abbreviate(one.head.id.unwrap_or(repo.objects.null())));
+    let ids = worktrees.iter().map(|one| revision::abbreviate(repo, one.head.id.unwrap_or(repo.objects.null())));
     let ids: Vec<String> = ids.collect::<Result<_>>()?;
     let digits = ids.iter().map(String::len).max().unwrap_or(0);
     let width = worktrees.iter().map(|one| one.path.len()).max().unwrap_or(0) + 1;
     for (worktree, id) in worktrees.iter().zip(ids) {
         let place = match &worktree.head.branch {
             _ if worktree.bare => "(bare)".into(),
-            Some(branch) => cat!(format!("{id:digits$} ["), repo.shorten_ref_loosely(branch), "]"),
+            Some(branch) => cat!(format!("{id:digits$} ["), revision::shorten_ref_loosely(repo, branch), "]"),
             None => cat!(format!("{id:digits$} (detached HEAD)")),
         };
         let note = condition(repo, args, worktree)?.map(|(state, why)| {
@@ -64,7 +64,7 @@ fn table(repo: &Repo, args: &Args, worktrees: &[Worktree], out: &mut dyn Write) 
 }
 
 fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
-    let ([], worktrees) = (operands(args, "no argument")?, repo.worktrees()?);
+    let ([], worktrees) = (operands(args, "no argument")?, worktrees::list(repo)?);
     args.exclusive(&["verbose", "porcelain"])?;
     match args.flag("porcelain") {
         true => worktrees.iter().try_for_each(|worktree| porcelain(repo, args, worktree, out))?,

@@ -19,7 +19,7 @@ use crate::base::{Bytes, Result};
 use crate::git::Repo;
 use crate::git::planner::Planner;
 use crate::git::repo::{real_path, refs};
-use crate::git::worktrees::Worktree;
+use crate::git::worktrees::{self, Worktree};
 
 /// What Git reads in its folder. Files checked out under one of these names would pass for Git's own.
 const GIT_NAMES: &str = "branches commondir config config.worktree hooks index info lfs logs modules objects \
@@ -36,7 +36,7 @@ fn absolute(repo: &Repo, typed: &[u8]) -> Bytes {
 
 /// The linked worktree that is at a path, or is the only one whose path ends so, and its name.
 fn find_linked(repo: &Repo, typed: &BStr) -> Result<(Worktree, BString)> {
-    let (all, path) = (repo.worktrees()?, absolute(repo, typed));
+    let (all, path) = (worktrees::list(repo)?, absolute(repo, typed));
     let ending = cat!("/", typed);
     let by_ending: Vec<_> = all.iter().filter(|one| one.path.ends_with(&ending)).collect();
     let found = match by_ending.as_slice() {
@@ -68,7 +68,7 @@ fn make_room(planner: &mut Planner, path: &Bytes, force: usize) -> Result {
     if first.is_some_and(is_gits) || path.contains(&b'\n') {
         return Err(fatal!("'{path}' is no place for a worktree: Git would misread it").hint("choose another folder"));
     }
-    let Some(name) = repo.worktrees()?.into_iter().find(|one| one.path == *path).and_then(|one| one.name) else {
+    let Some(name) = worktrees::list(repo)?.into_iter().find(|one| one.path == *path).and_then(|one| one.name) else {
         return Ok(());
     };
     if force <= usize::from(lock_reason(repo, &name)?.is_some()) {

@@ -13,8 +13,8 @@ use crate::git::planner::Planner;
 use crate::git::repo::Area;
 use crate::git::verbs::refs::operands;
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::{FoundKind, Hashing, Ignores};
-use crate::git::worktrees::Worktree;
+use crate::git::worktree::{self, FoundKind, Hashing, Ignores};
+use crate::git::worktrees::{self, Worktree};
 use crate::git::{Mode, Repo};
 use crate::sys::split_path;
 
@@ -38,7 +38,8 @@ fn open(repo: &Repo, args: &Args, typed: &BStr) -> Result<(Worktree, BString, Op
         return Ok((worktree, name, None));
     }
     // The record could name any folder. Only one that points back at it is this worktree.
-    let linked = repo.linked_at(&worktree.path)?.filter(|linked| linked.location.linked_name() == Some(name.as_ref()));
+    let linked = worktrees::linked_at(repo, &worktree.path)?
+        .filter(|linked| linked.location.linked_name() == Some(name.as_ref()));
     let linked = linked.ok_or_else(|| fatal!("'{}' does not point back to this repository", worktree.path))?;
     Ok((worktree, name, Some(linked)))
 }
@@ -58,10 +59,10 @@ fn is_clean(linked: &Repo) -> Result<bool> {
     let content = |index: &'_ Index| -> Vec<_> {
         index.entries().iter().map(|entry| (entry.path.clone(), entry.stage, entry.mode, entry.id)).collect()
     };
-    let untracked = linked.untracked(&index, &all, &Ignores::standard(linked)?, false)?;
+    let untracked = worktree::untracked(linked, &index, &all, &Ignores::standard(linked)?, false)?;
     Ok(content(&index) == content(&committed)
         && untracked.iter().all(|found| found.ignored || found.kind == FoundKind::Folder)
-        && !linked.local_changes(&index, &all)?.iter().any(|local| local.is_change()))
+        && !worktree::local_changes(linked, &index, &all)?.iter().any(|local| local.is_change()))
 }
 
 fn remove(planner: &mut Planner, args: &Args) -> Result {

@@ -10,7 +10,7 @@ use crate::git::index::Index;
 use crate::git::pathspec::{Item, Pathspec};
 use crate::git::verbs::staging::sparse::Sparse;
 use crate::git::verbs::staging::tracked;
-use crate::git::worktree::{Found, Ignores};
+use crate::git::worktree::{self, Found, Ignores};
 use crate::git::{Mode, Repo};
 
 /// These fail the command, though the rest is still added.
@@ -27,7 +27,7 @@ fn plain(item: &Item) -> &[u8] {
 fn check_reachable(repo: &Repo, index: &Index, item: &Item) -> Result {
     let path = plain(item);
     for above in path.find_iter("/").map(|slash| path[..slash].as_bstr()) {
-        if repo.work_mode(above)? == Some(Mode::Link) {
+        if worktree::work_mode(repo, above)? == Some(Mode::Link) {
             return Err(fatal!("pathspec '{}' is beyond a symbolic link", item.original));
         }
         if index.get(above).is_some_and(|entry| entry.mode == Mode::Submodule) {
@@ -42,7 +42,7 @@ fn ignored_part<'a>(repo: &Repo, index: &Index, ignores: &Ignores, item: &'a Ite
     let fixed = &item.pattern[..item.literal];
     for end in fixed.find_iter("/").chain((!fixed.is_empty() && !fixed.ends_with(b"/")).then_some(fixed.len())) {
         let part = &fixed[..end];
-        let Some(mode) = repo.work_mode(part)? else { break };
+        let Some(mode) = worktree::work_mode(repo, part)? else { break };
         let is_folder = mode == Mode::Tree;
         if (is_folder || index.stages(part).is_empty()) && ignores.is_ignored(part, is_folder)? {
             return Ok(Some(part));
@@ -75,7 +75,8 @@ pub fn run(
             problems.sparse.push(item.original.clone());
             continue;
         }
-        let exists = repo.work_mode(plain(item))?.is_some_and(|mode| mode == Mode::Tree || plain(item) == item.pattern);
+        let exists = worktree::work_mode(repo, plain(item))?
+            .is_some_and(|mode| mode == Mode::Tree || plain(item) == item.pattern);
         if must_be_tracked || !(exists || options.ignore_missing) {
             return Err(fatal!("pathspec '{}' did not match any files", item.original));
         }

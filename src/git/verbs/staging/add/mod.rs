@@ -14,7 +14,7 @@ use crate::git::pathspec::Pathspec;
 use crate::git::pathspec_file::pathspec_words;
 use crate::git::planner::Planner;
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::{Found, FoundKind, Hashing, Ignores, Spellings};
+use crate::git::worktree::{self, Found, FoundKind, Hashing, Ignores, Spellings};
 use crate::git::{Mode, ObjectId, Repo, patch};
 
 pub const VERB: Verb = Verb {
@@ -135,7 +135,8 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     let (index, spec) = (repo.index()?, Pathspec::parse(repo, &words)?);
     let sparse = Sparse::of(repo, args.flag("sparse"))?;
     let ignores = if args.flag("force") { Ignores::none(repo)? } else { Ignores::standard(repo)? };
-    let mut new = if options.adds_new_files() { repo.untracked(&index, &spec, &ignores, false)? } else { Vec::new() };
+    let mut new =
+        if options.adds_new_files() { worktree::untracked(repo, &index, &spec, &ignores, false)? } else { Vec::new() };
     new.retain(|found| !found.ignored && found.kind != FoundKind::Folder && index.stages(own_path(found)).is_empty());
     let mut problems = checks::run(repo, &options, &spec, &new, &ignores, &sparse)?;
     // A nested repository is a folder, and is left out if its content would be.
@@ -204,10 +205,10 @@ impl Adder<'_> {
     /// The entry that says that `path` will be added later.
     fn placeholder(&self, path: &[u8]) -> Result<Option<Entry>> {
         let repo = &self.planner.repo;
-        let mode = match repo.work_mode(path)? {
-            Some(Mode::Tree) if repo.work_entry(path, None, Hashing::Only)?.is_some() => Mode::Submodule,
+        let mode = match worktree::work_mode(repo, path)? {
+            Some(Mode::Tree) if worktree::work_entry(repo, path, None, Hashing::Only)?.is_some() => Mode::Submodule,
             None | Some(Mode::Tree) => return Ok(None),
-            Some(on_disk) => repo.recorded_mode(on_disk, tracked::staged_mode(self.before, path))?,
+            Some(on_disk) => worktree::recorded_mode(repo, on_disk, tracked::staged_mode(self.before, path))?,
         };
         if !self.options.dry_run {
             repo.objects.write(Kind::Blob, b"")?;
@@ -251,7 +252,7 @@ impl Adder<'_> {
         }
         put!(out, "Unstaged changes after refreshing the index:\n")?;
         for path in paths {
-            let letter = match (self.before.get(path), repo.work_mode(path)?) {
+            let letter = match (self.before.get(path), worktree::work_mode(repo, path)?) {
                 (None, _) => "U",
                 (_, None) => "D",
                 (Some(entry), _) if entry.flags.intent_to_add => "A",
@@ -289,7 +290,7 @@ impl Adder<'_> {
         let spellings = Spellings::of(&self.planner.repo, self.before)?;
         let mut entries = Vec::with_capacity(paths.len());
         for (path, entry) in self.read(&paths)? {
-            let found = entry.ok_or_else(|| match self.planner.repo.is_nested_repository(&path) {
+            let found = entry.ok_or_else(|| match worktree::is_nested_repository(&self.planner.repo, &path) {
                 true => tracked::no_commit(&path),
                 false => fatal!("'{path}' went away while it was being added").hint("run the command again"),
             });

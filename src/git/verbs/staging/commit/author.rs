@@ -5,13 +5,13 @@ use gix_date::Time;
 
 use super::options::Options;
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::date::{self, Clock};
 use crate::git::identity::{Role, Signature, tidy};
 use crate::git::mailmap::Mailmap;
 use crate::git::objects::Kind;
 use crate::git::pretty::commit_to_reuse;
 use crate::git::regex::{Dialect, Syntax};
+use crate::git::{Repo, revision};
 
 pub fn choose(repo: &Repo, options: &Options) -> Result<Signature> {
     let named = options.args.value("author").map(|text| named(repo, text)).transpose()?;
@@ -49,7 +49,7 @@ fn named(repo: &Repo, text: &BStr) -> Result<Signature> {
     let tips = repo.resolved_refs(b"refs/")?.into_iter().map(|(_, id)| id).chain(repo.head()?.id);
     let tips =
         tips.filter_map(|id| repo.objects.peel(id, Some(Kind::Commit)).transpose()).collect::<Result<Vec<_>>>()?;
-    for id in repo.range(&tips, &[])? {
+    for id in revision::range(repo, &tips, &[])? {
         let author = mailmap.resolve(&commit_to_reuse(repo, id)?.author);
         if pattern.is_match(&author.person()) {
             return Ok(author);

@@ -13,12 +13,12 @@ use crate::git::planner::{Planner, hooks};
 use crate::policy::checks::Hook;
 
 fn is_due(planner: &Planner, options: &Options, hook: Hook) -> bool {
-    !options.args.flag("no-verify") && planner.has_hook(hook)
+    !options.args.flag("no-verify") && hooks::has_hook(planner, hook)
 }
 
 /// `content` as the hook leaves it.
 pub fn pre_commit(planner: &mut Planner, options: &Options, author: &Signature, content: Content) -> Result<Content> {
-    if !is_due(planner, options, Hook::PreCommit) || !planner.is_untouched() {
+    if !is_due(planner, options, Hook::PreCommit) || !hooks::is_untouched(planner) {
         return Ok(content);
     }
     // The message's file is read first, so that a retry is known for one before any hook runs again.
@@ -26,7 +26,7 @@ pub fn pre_commit(planner: &mut Planner, options: &Options, author: &Signature, 
     let staged = (options.selection == Selection::Only).then_some(&*content.staged);
     let selects = options.selection != Selection::Staged;
     let selection = selects.then(|| plan::Selection::of(&planner.repo, &content.committed, staged)).transpose()?;
-    let Some(after) = planner.pre_commit(author, options.edit, selection)? else { return Ok(content) };
+    let Some(after) = hooks::pre_commit(planner, author, options.edit, selection)? else { return Ok(content) };
     let edited = |edits: &[plan::Edit]| hooks::edited(&planner.repo, edits, &content.staged).map(Arc::new);
     let committed = edited(&after.committed)?;
     Ok(Content { staged: after.staged.as_deref().map_or(Ok(committed.clone()), edited)?, committed })
@@ -45,5 +45,5 @@ pub fn commit_msg(
     }
     let selects = options.selection != Selection::Staged;
     let selection = selects.then(|| plan::Selection::of(&planner.repo, &content.committed, None)).transpose()?;
-    planner.commit_msg(author, options.edit, selection, file)
+    hooks::commit_msg(planner, author, options.edit, selection, file)
 }

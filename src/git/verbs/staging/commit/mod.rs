@@ -25,7 +25,7 @@ use crate::git::planner::Planner;
 use crate::git::sequencer::reflog_action;
 use crate::git::status::{self, Concluding, Status};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{ObjectId, Repo, checkout, notes, stash};
+use crate::git::{ObjectId, Repo, checkout, notes, revision, stash};
 
 pub const VERB: Verb = Verb {
     name: "commit",
@@ -132,7 +132,7 @@ fn parents(repo: &Repo, options: &Options) -> Result<Vec<ObjectId>> {
     }
     for line in repo.git_file("MERGE_HEAD")?.unwrap_or_default().lines() {
         parents.push(
-            repo.resolve_as(line, Kind::Commit)?
+            revision::resolve_as(repo, line, Kind::Commit)?
                 .ok_or_else(|| fatal!("corrupt MERGE_HEAD file ({})", line.as_bstr()))?,
         );
     }

@@ -3,12 +3,12 @@
 use bstr::{BStr, BString, ByteSlice};
 
 use crate::base::Result;
-use crate::git::Repo;
 use crate::git::args::Args;
 use crate::git::message::Cleanup;
 use crate::git::objects::{Commit, Kind};
 use crate::git::pretty::commit_to_reuse;
 use crate::git::status::{self, Committing, Concluding};
+use crate::git::{Repo, revision};
 
 /// Which changes are committed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,8 +46,8 @@ pub struct Options<'a> {
 
 /// A commit, in the encoding that the new one will have.
 pub fn lookup(repo: &Repo, name: &[u8]) -> Result<Commit> {
-    let id =
-        repo.resolve_as(name, Kind::Commit)?.ok_or_else(|| fatal!("could not lookup commit '{}'", name.as_bstr()))?;
+    let id = revision::resolve_as(repo, name, Kind::Commit)?
+        .ok_or_else(|| fatal!("could not lookup commit '{}'", name.as_bstr()))?;
     commit_to_reuse(repo, id)
 }
 

@@ -6,18 +6,18 @@ use bstr::{BStr, BString};
 
 use super::{PATHS, pointers};
 use crate::base::{Error, Result};
-use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
 use crate::git::assess::history_tips;
 use crate::git::index::Entry;
-use crate::git::lfs::{Pointer, Selection};
+use crate::git::lfs::{self, Pointer, Selection};
 use crate::git::objects::Kind;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
-use crate::git::remote::{Remote, Service, pack};
+use crate::git::remote::{self, Remote, Service, pack};
 use crate::git::repo::Area;
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::Hashing;
+use crate::git::worktree::{self, Hashing};
+use crate::git::{Repo, attributes, revision};
 
 pub const FETCH: Verb = Verb {
     name: "lfs fetch",
@@ -33,11 +33,11 @@ pub const CHECKOUT: Verb = Verb {
 };
 
 fn selection(repo: &Repo, args: &Args) -> Result<Selection> {
-    Ok(repo.lfs_settings()?.selection(args.value("include"), args.value("exclude")))
+    Ok(worktree::lfs_settings(repo)?.selection(args.value("include"), args.value("exclude")))
 }
 
 fn remote(repo: &Repo, name: Option<&&BStr>) -> Result<Option<Remote>> {
-    let remote = name.map(|name| repo.remote(name, Service::Fetch)).transpose()?;
+    let remote = name.map(|name| remote::named(repo, name, Service::Fetch)).transpose()?;
     match remote {
         Some(remote) if !remote.configured && !remote.shown.iter().any(|byte| b"/:".contains(byte)) => {
             Err(fatal!("'{}' is not a remote", remote.name).hint("the remote comes first, and any refs after it"))
@@ -56,9 +56,9 @@ fn fetch(planner: &mut Planner, args: &Args) -> Result {
     let (named, mut wanted) = (operands.get(1..).unwrap_or_default(), BTreeMap::new());
     let remote = remote(repo, operands.first())?;
     if args.flag("all") {
-        let tips = named.iter().map(|name| repo.require(name, Kind::Commit)).collect::<Result<Vec<_>>>()?;
+        let tips = named.iter().map(|name| revision::require(repo, name, Kind::Commit)).collect::<Result<Vec<_>>>()?;
         let tips = if tips.is_empty() { history_tips(repo)? } else { tips };
-        let all = repo.pointers_among(pack::contents(repo, &tips, &[])?)?;
+        let all = lfs::pointers_among(repo, pack::contents(repo, &tips, &[])?)?;
         wanted.extend(all.into_iter().map(|pointer| (pointer, pointer.oid.to_string().into())));
     } else {
         let (selection, head) = (selection(repo, args)?, [BStr::new("HEAD")]);
@@ -88,10 +88,12 @@ fn checkout(planner: &mut Planner, args: &Args) -> Result {
 
 /// Writes the content of each file that is still its pointer, or is missing. Any other is somebody's work.
 fn fill(planner: &mut Planner, files: &[(Entry, Pointer)]) -> Result {
-    let (attributes, worktree) = (planner.repo.attributes()?, planner.repo.worktree()?.clone());
+    let (attributes, worktree) = (attributes::of(&planner.repo)?, planner.repo.worktree()?.clone());
     for (entry, pointer) in files.iter().filter(|(entry, _)| !entry.flags.skip_worktree) {
         let (repo, path) = (&planner.repo, entry.path.as_slice());
-        if !repo.is_lfs(&attributes, path)? || worktree.meta(path)?.is_some_and(|meta| meta.size >= Pointer::LIMIT) {
+        if !worktree::is_lfs(repo, &attributes, path)?
+            || worktree.meta(path)?.is_some_and(|meta| meta.size >= Pointer::LIMIT)
+        {
             continue;
         }
         let now = repo.on_disk(&Area::Work, path, Hashing::Only)?;

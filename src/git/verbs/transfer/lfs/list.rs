@@ -9,7 +9,7 @@ use super::{PATHS, pointers};
 use crate::base::{Digest, Error, Result};
 use crate::git::Repo;
 use crate::git::args::{Args, Grammar};
-use crate::git::lfs::{Pointer, Selection};
+use crate::git::lfs::{self, Pointer, Selection};
 use crate::git::verbs::{Route, Verb};
 
 pub const VERB: Verb = Verb {
@@ -50,7 +50,7 @@ fn run(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
         let meta = repo.worktree().map_or(Ok(None), |worktree| worktree.meta(&entry.path))?;
         let checkout = meta.is_some_and(|meta| meta.size == size);
         if args.flag("json") {
-            let (name, downloaded) = (entry.path.to_string(), repo.has_lfs(pointer)?);
+            let (name, downloaded) = (entry.path.to_string(), lfs::has(repo, pointer)?);
             files.push(Listed { name, size, checkout, downloaded, oid_type: "sha256", oid, version: Pointer::VERSION });
             continue;
         }

@@ -14,7 +14,7 @@ use crate::git::index::{Entry, Index};
 use crate::git::lfs::Pointer;
 use crate::git::objects::Kind;
 use crate::git::verbs::{self, Route, Verb};
-use crate::git::{Invocation, Repo};
+use crate::git::{Invocation, Repo, revision};
 
 /// Any subcommand that has no verb of its own.
 pub const OTHER: Verb =
@@ -55,7 +55,7 @@ fn install(_: &Invocation, args: &Args, out: &mut dyn Write) -> Result<u8> {
 /// The pointers in a revision, or else in the index, whose paths are `wanted`.
 fn pointers(repo: &Repo, revision: Option<&[u8]>, wanted: impl Fn(&BString) -> bool) -> Result<Vec<(Entry, Pointer)>> {
     let index = match revision {
-        Some(revision) => Index::from_tree(&repo.objects, repo.require(revision, Kind::Tree)?)?.into(),
+        Some(revision) => Index::from_tree(&repo.objects, revision::require(repo, revision, Kind::Tree)?)?.into(),
         None => repo.index()?,
     };
     let mut found = Vec::new();

@@ -11,8 +11,8 @@ use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
 use crate::git::repo::Area;
 use crate::git::verbs::{Route, Verb};
-use crate::git::worktree::Ignores;
-use crate::git::{Mode, Repo};
+use crate::git::worktree::{self, Ignores};
+use crate::git::{Mode, Repo, attributes};
 use crate::sys::split_path;
 
 const FILE: &[u8] = b".gitattributes";
@@ -33,13 +33,13 @@ fn pattern_with<'a>(line: &'a [u8], attribute: &str) -> Option<&'a [u8]> {
 
 fn list(repo: &Repo, args: &Args, out: &mut dyn Write) -> Result<u8> {
     let index = repo.index()?;
-    let untracked = repo.untracked(&index, &Pathspec::default(), &Ignores::standard(repo)?, false)?;
+    let untracked = worktree::untracked(repo, &index, &Pathspec::default(), &Ignores::standard(repo)?, false)?;
     let paths = index.entries().iter().map(|entry| &entry.path.0).chain(untracked.iter().map(|found| &found.path));
     let paths: BTreeSet<_> =
         paths.filter(|path| split_path(path).1 == FILE).map(|path| (std::cmp::Reverse(path.len()), path)).collect();
     let mut files = vec![(&b""[..], &b".git/info/attributes"[..], repo.git_file("info/attributes")?)];
     for (_, path) in paths {
-        let text = repo.work_bytes(path)?.filter(|(mode, _)| mode.is_regular()).map(|(_, text)| text);
+        let text = worktree::work_bytes(repo, path)?.filter(|(mode, _)| mode.is_regular()).map(|(_, text)| text);
         files.push((&path[..path.len() - FILE.len()], path, text));
     }
     let sections: [(&str, &[&str]); 2] =
@@ -78,7 +78,7 @@ fn spell(word: &[u8], literal: bool) -> Result<BString> {
 fn edit(planner: &mut Planner, change: impl FnOnce(&mut Vec<BString>, &mut Vec<u8>) -> Result) -> Result {
     planner.repo.worktree()?;
     let path = cat!(planner.repo.prefix, FILE);
-    let (mode, old) = planner.repo.work_bytes(&path)?.unwrap_or((Mode::File, Vec::new()));
+    let (mode, old) = worktree::work_bytes(&planner.repo, &path)?.unwrap_or((Mode::File, Vec::new()));
     if !mode.is_regular() {
         return Err(fatal!("'{path}' is a link, which Git doesn't follow").hint("make it a file"));
     }
@@ -95,7 +95,7 @@ fn edit(planner: &mut Planner, change: impl FnOnce(&mut Vec<BString>, &mut Vec<u
 
 fn track(planner: &mut Planner, args: &Args) -> Result {
     args.exclusive(&["lockable", "not-lockable"])?;
-    let before = planner.repo.attributes()?;
+    let before = attributes::of(&planner.repo)?;
     edit(planner, |lines, out| {
         for word in args.operands() {
             let (pattern, shown) = (spell(word, args.flag("filename"))?, word.strip_prefix(b"./").unwrap_or(word));
@@ -116,9 +116,9 @@ fn track(planner: &mut Planner, args: &Args) -> Result {
         Ok(())
     })?;
     let (repo, mut converted) = (&planner.repo, Vec::new());
-    let (index, after) = (repo.index()?, repo.attributes()?);
+    let (index, after) = (repo.index()?, attributes::of(repo)?);
     for entry in index.entries().iter().filter(|entry| entry.stage == 0 && entry.mode.is_regular()) {
-        if repo.is_lfs(&after, &entry.path)? && !repo.is_lfs(&before, &entry.path)? {
+        if worktree::is_lfs(repo, &after, &entry.path)? && !worktree::is_lfs(repo, &before, &entry.path)? {
             converted.push(entry.path.0.clone());
         }
     }

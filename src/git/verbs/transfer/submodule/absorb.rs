@@ -11,12 +11,12 @@ use crate::git::args::{Args, Grammar};
 use crate::git::objects::Purpose;
 use crate::git::objects::tree::check_depth;
 use crate::git::pathspec::Pathspec;
-use crate::git::planner::Planner;
+use crate::git::planner::{Planner, moves};
 use crate::git::repo::{Area, real_path};
 use crate::git::submodule::Modules;
 use crate::git::verbs::{Route, Verb};
 use crate::git::worktree::Hashing;
-use crate::git::{Mode, Repo, quote};
+use crate::git::{Mode, Repo, quote, worktrees};
 
 pub const ABSORB: Verb =
     Verb { name: "submodule absorbgitdirs", grammar: Grammar::new(&[]), route: |_| Route::Plan(plan) };
@@ -55,7 +55,7 @@ fn migrate(planner: &mut Planner, inner: &Repo, to: &Path) -> Result {
         return Err(Error::denied(format!("a cell cannot move the Git folder of '{path}', which may hold hooks"))
             .hint("run this outside the cell"));
     }
-    if inner.worktrees()?.len() > 1 {
+    if worktrees::list(inner)?.len() > 1 {
         return Err(fatal!("relocate_gitdir for submodule '{path}' with more than one worktree not supported"));
     }
     let mut above = to.ancestors().skip(1).take_while(|above| !above.ends_with("modules"));
@@ -87,7 +87,7 @@ fn absorb_within(planner: &mut Planner, parent: &Repo, git_dir: &Path, spec: &Pa
         };
         if new != old {
             let (path, top) = (below(top, planner.repo.location.top())?.to_owned(), of_path(top));
-            planner.point_at_git_folder(&path, &quote::relative(of_path(&new), &cat!(top, "/")))?;
+            moves::point_at_git_folder(planner, &path, &quote::relative(of_path(&new), &cat!(top, "/")))?;
             let back = quote::relative(top, &cat!(of_path(&new), "/"));
             planner.edit_config_file(&new.join("config"), |config| config.set("core.worktree", back))?;
         }

@@ -3,9 +3,8 @@
 use bstr::{BStr, BString, ByteSlice};
 
 use super::super::clone;
-use super::follow_with;
 use super::register::{absolute_url, edit_modules};
-use super::{place, update, walk, with_option};
+use super::{follow_with, place, update, walk, with_option};
 use crate::base::{Bytes, Error, Result};
 use crate::git::args::{Args, Grammar};
 use crate::git::index::Entry;
@@ -16,8 +15,8 @@ use crate::git::repo::{Area, Location};
 use crate::git::submodule::FILE;
 use crate::git::verbs::refs::is_active;
 use crate::git::verbs::{Route, Verb, read_within};
-use crate::git::worktree::Hashing;
-use crate::git::{Invocation, Mode, Repo, checkout, quote};
+use crate::git::worktree::{self, Hashing};
+use crate::git::{Invocation, Mode, Repo, checkout, paths, quote};
 
 pub const ADD: Verb = Verb {
     name: "submodule add",
@@ -67,7 +66,7 @@ impl Addition {
         } else if !is_relative && !typed_url.starts_with(b"/") && !typed_url.contains(&b':') {
             return Err(fatal!("repo URL: '{typed_url}' must be absolute or begin with ./|../"));
         }
-        let path = BString::from(repo.normalize(path)?.trim_end_with(|c| c == '/'));
+        let path = BString::from(paths::normalize(repo, path)?.trim_end_with(|c| c == '/'));
         let name = args.value("name").map_or(path.clone(), Into::into);
         check_path(&path, Mode::Submodule)?;
         check_path(&name, Mode::File).map_err(|_| fatal!("'{name}' is not a valid submodule name"))?;
@@ -85,7 +84,7 @@ impl Addition {
         if let Some(slash) = path.find_iter("/").find(|slash| !index.stages(&path[..*slash]).is_empty()) {
             return Err(fatal!("'{path}' lies within '{}', which is in the index", path[..slash].as_bstr()));
         }
-        if index.get(FILE).is_some() && repo.work_mode(FILE)?.is_none() {
+        if index.get(FILE).is_some() && worktree::work_mode(repo, FILE)?.is_none() {
             return Err(fatal!("please make sure that the .gitmodules file is in the working tree"));
         }
         let ignoring = [
@@ -147,7 +146,7 @@ impl Addition {
         let link = Entry::new(self.path.clone(), Mode::Submodule, commit);
         let repo = &planner.repo;
         let is_chosen = repo.config.entry("submodule.active").is_some() && is_active(repo, &self.name, &link)?;
-        let file = repo.work_entry(FILE, None, Hashing::Keep(Purpose::Publish))?;
+        let file = worktree::work_entry(repo, FILE, None, Hashing::Keep(Purpose::Publish))?;
         planner.edit_index(|index| index.add(file.into_iter().chain([link])))?;
         planner.edit_config(|config| {
             config.set(key("url"), &self.url)?;

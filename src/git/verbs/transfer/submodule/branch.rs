@@ -12,7 +12,7 @@ use crate::git::planner::Planner;
 use crate::git::submodule::Modules;
 use crate::git::verbs::refs::is_active;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Invocation, Mode, ObjectId, Repo};
+use crate::git::{Invocation, Mode, ObjectId, Repo, revision};
 
 /// Git has no such verb. It takes the branch's name and its start as it was typed, and makes it in submodule `--number`.
 pub const BRANCH: Verb = Verb {
@@ -77,7 +77,7 @@ pub fn branch_too(planner: &mut Planner, args: &Args, name: &[u8], start: &[u8])
         check.context(|| format!("{}cannot create branch '{}'", job.label, name.as_bstr()))?;
     }
     if !jobs.is_empty() {
-        let tracked = planner.repo.expand_ref(start)?.unwrap_or_default();
+        let tracked = revision::expand_ref(&planner.repo, start)?.unwrap_or_default();
         queue(planner, args, 0, [name, &tracked]);
     }
     Ok(())

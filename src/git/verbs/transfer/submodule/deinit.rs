@@ -11,14 +11,14 @@ use crate::git::planner::Planner;
 use crate::git::repo::Area;
 use crate::git::submodule::{Dirt, Modules};
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Mode, Repo, quote};
+use crate::git::{Mode, Repo, quote, worktree};
 
 pub const DEINIT: Verb =
     Verb { name: "submodule deinit", grammar: Grammar::new(&["q,quiet f,force all"]), route: |_| Route::Plan(plan) };
 
 /// Removes a submodule's worktree, unless its repository lies within it.
 pub fn clear(planner: &mut Planner, path: &[u8]) -> Result {
-    if planner.repo.work_mode(&cat!(path, "/.git"))? == Some(Mode::Tree) {
+    if worktree::work_mode(&planner.repo, &cat!(path, "/.git"))? == Some(Mode::Tree) {
         return Err(fatal!("'{}' holds another repository, which ztac-git doesn't remove", path.as_bstr())
             .hint("`git rm --cached` takes it out of the index, and `git submodule absorbgitdirs` moves it out"));
     }
@@ -43,7 +43,7 @@ fn plan(planner: &mut Planner, args: &Args) -> Result {
     for (name, entry) in selected(repo, &modules, &Pathspec::parse(repo, &paths)?)? {
         let shown = quote::relative(&entry.path, &planner.repo.prefix);
         let mut report = Vec::new();
-        if planner.repo.work_mode(&entry.path)? == Some(Mode::Tree) {
+        if worktree::work_mode(&planner.repo, &entry.path)? == Some(Mode::Tree) {
             let inner = planner.repo.nested(&entry.path)?;
             let is_changed = match &inner {
                 Some(inner) => has_changes(&planner.repo, &entry, inner)?,

@@ -6,7 +6,7 @@ use crate::base::bytes::{as_path, of_path};
 use crate::base::{Error, Result};
 use crate::git::objects::HashKind;
 use crate::git::planner::Planner;
-use crate::git::remote::{Address, Service, display_url};
+use crate::git::remote::{self, Address, Service, display_url};
 use crate::git::repo::{Area, Location, real_path};
 use crate::git::{Invocation, Mode, Repo, quote};
 
@@ -26,7 +26,7 @@ pub fn location_for(repo: &Repo, name: &[u8], path: &[u8], url: &BStr) -> Result
         return Err(fatal!("destination path '{shown}' already exists and is not an empty directory.").hint("empty it"));
     }
     let allows_paths = repo.config.string("protocol.file.allow").is_some_and(|allowed| allowed == "always");
-    if matches!(Address::parse(&repo.remote(url, Service::Fetch)?.url)?, Address::Local(_)) && !allows_paths {
+    if matches!(Address::parse(&remote::named(repo, url, Service::Fetch)?.url)?, Address::Local(_)) && !allows_paths {
         return Err(failed!("the submodule '{shown}' is at '{}', a path on this machine", display_url(url))
             .hint("if you trust the repository, give -c protocol.file.allow=always"));
     }
@@ -44,7 +44,7 @@ pub fn open(call: &Invocation, location: Location) -> Result<Repo> {
 /// cell is checked against, with no rewriting or link in between.
 pub(super) fn check_for_cell(repo: &Repo, url: &[u8]) -> Result {
     repo.check_vacancy()?;
-    let reached = repo.remote(url, Service::Fetch)?.url;
+    let reached = remote::named(repo, url, Service::Fetch)?.url;
     if reached != url.strip_prefix(b"file://").unwrap_or(url) {
         return Err(Error::denied(format!(
             "a cell cannot clone '{}', which stands for another address",

@@ -15,7 +15,7 @@ use crate::git::remote::push::Push;
 use crate::git::submodule::{FILE, Modules};
 use crate::git::verbs::PlanFn;
 use crate::git::verbs::refs::is_active;
-use crate::git::{Mode, ObjectId, Repo, checkout, diff};
+use crate::git::{Mode, ObjectId, Repo, checkout, diff, revision, worktree};
 
 pub const OPTION: &str = "recurse-submodules=?";
 const NAME: &str = "recurse-submodules";
@@ -39,7 +39,7 @@ fn bad_mode(word: &[u8]) -> crate::base::Error {
 }
 
 fn has_submodules(repo: &Repo) -> Result<bool> {
-    Ok(repo.worktree().is_ok() && (repo.work_mode(FILE)?.is_some() || repo.index()?.get(FILE).is_some()))
+    Ok(repo.worktree().is_ok() && (worktree::work_mode(repo, FILE)?.is_some() || repo.index()?.get(FILE).is_some()))
 }
 
 fn active_links(repo: &Repo) -> Result<Vec<Entry>> {
@@ -147,7 +147,7 @@ fn unpushed(repo: &Repo, push: &Push) -> Result<BTreeSet<BString>> {
     let commits = |ids: BTreeSet<ObjectId>| repo.objects.commits_among(ids);
     let tips = commits(push.sending().filter_map(|update| Some(update.new?.0)).collect())?;
     let mut paths = BTreeSet::new();
-    for id in repo.range(&tips, &commits(push.known().into_iter().collect())?)? {
+    for id in revision::range(repo, &tips, &commits(push.known().into_iter().collect())?)? {
         let commit = repo.commit(id)?;
         let before = repo.tree_or_empty(commit.parents.first().copied())?;
         let changes = diff::trees(&repo.objects, before, commit.tree, &Pathspec::default())?;
@@ -156,7 +156,7 @@ fn unpushed(repo: &Repo, push: &Push) -> Result<BTreeSet<BString>> {
             let theirs: BTreeSet<ObjectId> =
                 inner.resolved_refs(b"refs/remotes/")?.into_iter().map(|(_, id)| id).collect();
             let theirs = inner.objects.commits_among(theirs)?;
-            if !theirs.is_empty() && !inner.range(&[link.id], &theirs)?.is_empty() {
+            if !theirs.is_empty() && !revision::range(&inner, &[link.id], &theirs)?.is_empty() {
                 paths.insert(link.path);
             }
         }

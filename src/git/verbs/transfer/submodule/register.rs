@@ -4,9 +4,8 @@ use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
 
-use super::follow_with;
 use super::walk::{self, Search, Step, Submodule, Walk, selected};
-use super::with_option;
+use super::{follow_with, with_option};
 use crate::base::bytes::of_path;
 use crate::base::{Error, Result};
 use crate::git::args::{Args, Grammar};
@@ -14,12 +13,12 @@ use crate::git::config::edit::Document;
 use crate::git::index::Entry;
 use crate::git::pathspec::Pathspec;
 use crate::git::planner::Planner;
-use crate::git::remote::Service;
+use crate::git::remote::{self, Service};
 use crate::git::repo::Location;
 use crate::git::submodule::{FILE, Modules};
 use crate::git::verbs::refs::is_active;
 use crate::git::verbs::{Route, Verb};
-use crate::git::{Invocation, Mode, Repo};
+use crate::git::{Invocation, Mode, Repo, worktree};
 
 pub const INIT: Verb =
     Verb { name: "submodule init", grammar: Grammar::new(&["q,quiet"]), route: |_| Route::Plan(init) };
@@ -41,7 +40,7 @@ pub(super) fn absolute_url(repo: &Repo, url: &BStr) -> Result<BString> {
     if !url.starts_with(b"./") && !url.starts_with(b"../") {
         return Ok(url.into());
     }
-    let remote = repo.remote(&repo.default_remote()?, Service::Fetch)?;
+    let remote = remote::named(repo, &remote::default_remote(repo)?, Service::Fetch)?;
     let own = repo.config.string(cat!("remote.", remote.name, ".url")).filter(|_| !remote.url.starts_with(b"/"));
     let base = own.unwrap_or(if remote.configured { remote.url.as_bstr() } else { of_path(repo.location.top()) });
     let (mut base, mut rest, mut separator) = (base.trim_end_with(|c| c == '/'), url.as_bytes(), &b"/"[..]);
@@ -95,7 +94,7 @@ pub(super) fn register(planner: &mut Planner, settings: &[(BString, BString)]) -
 
 /// Edits the worktree's `.gitmodules`.
 pub(super) fn edit_modules(planner: &mut Planner, edit: impl FnOnce(&mut Document) -> Result) -> Result {
-    let (mode, text) = match planner.repo.work_bytes(FILE)? {
+    let (mode, text) = match worktree::work_bytes(&planner.repo, FILE)? {
         Some((mode, text)) if mode.is_regular() => (mode, text),
         None if planner.repo.index()?.stages(FILE).is_empty() => (Mode::File, Vec::new()),
         _ => return Err(fatal!("please make sure that the .gitmodules file is in the working tree")),
@@ -169,7 +168,7 @@ impl Search for Synchronize {
         let paths = (submodule.whole.clone(), submodule.shown.clone());
         Ok(Step::Do(match submodule.open()? {
             Some(inner) if is_registered => {
-                let setting = (cat!("remote.", inner.default_remote()?, ".url"), url);
+                let setting = (cat!("remote.", remote::default_remote(&inner)?, ".url"), url);
                 SyncJob { location: inner.location, setting, finishes: Some(paths) }
             }
             Some(_) => SyncJob { location: parent.location.clone(), setting: (key, url), finishes: None },

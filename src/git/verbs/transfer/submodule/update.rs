@@ -3,15 +3,14 @@
 use bstr::{BStr, BString, ByteSlice};
 
 use super::super::{clone, shallow};
-use super::follow_with;
 use super::register::{register, registrations};
 use super::walk::{self, Search, Step, Submodule, Walk};
-use super::{place, with_option};
+use super::{follow_with, place, with_option};
 use crate::base::{Bytes, Error, Result};
 use crate::git::args::{Args, Grammar};
 use crate::git::index::Entry;
 use crate::git::planner::Planner;
-use crate::git::remote::{Service, display_url};
+use crate::git::remote::{self, Service, display_url};
 use crate::git::repo::{Location, Target};
 use crate::git::sequencer::stop_with;
 use crate::git::submodule::Modules;
@@ -189,7 +188,7 @@ impl Update {
         options.extend(args.value("depth").map(|depth| cat!("--depth=", depth).into()));
         let (mut source, mut remote_name) = (self.url.clone(), BString::from("origin"));
         if planner.repo.exists() {
-            remote_name = planner.repo.default_remote()?;
+            remote_name = remote::default_remote(&planner.repo)?;
             source.clone_from(&remote_name);
             if !args.flag("no-fetch") && (self.branch.is_some() || !planner.repo.objects.has(self.recorded)) {
                 plan_within(planner, &[vec!["fetch".into()], options].concat())?;
@@ -216,7 +215,7 @@ impl Update {
                     .hint(format!("it has to be fetched from '{}' first", display_url(&self.url))));
             }
             // No branch leads to it any more, or the clone is too shallow.
-            let remote = planner.repo.remote(&source, Service::Fetch)?;
+            let remote = remote::named(&planner.repo, &source, Service::Fetch)?;
             let (offered, depth) = (planner.peer_refs(&remote, Service::Fetch)?, shallow::depth(args)?);
             planner.fetch_objects(&remote, [self.recorded].into(), depth, &offered)?;
         }
@@ -263,7 +262,8 @@ impl Update {
             place::link(planner)?;
         }
         if !planner.repo.exists() {
-            let promisor = args.flag("filter").then(|| planner.repo.remote(&self.url, Service::Fetch)).transpose()?;
+            let promisor =
+                args.flag("filter").then(|| remote::named(&planner.repo, &self.url, Service::Fetch)).transpose()?;
             clone::populate(planner, commit, promisor.as_ref())?;
         } else if args.flag("force") || self.is_absent {
             checkout::force(planner, new)?;

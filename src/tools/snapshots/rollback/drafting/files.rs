@@ -7,8 +7,9 @@ use bstr::BString;
 use super::Restoring;
 use crate::base::Result;
 use crate::git::Mode;
+use crate::git::planner::put_back;
 use crate::git::repo::{Area, Content};
-use crate::git::worktree::Hashing;
+use crate::git::worktree::{self, Hashing};
 use crate::sys::split_path;
 use crate::tools::snapshots::picture::above;
 use crate::tools::snapshots::stored::{Item, Reason};
@@ -137,7 +138,7 @@ impl Restoring<'_> {
     /// Whether the file at `path`, which is `now`, is the item. A checkout's bytes may have been converted.
     fn is(&self, path: &[u8], now: Option<Content>, item: Item) -> bool {
         let is_checkout_of = |blob: Content| {
-            let entry = self.repo.work_entry(path, Some(blob.mode), Hashing::Only);
+            let entry = worktree::work_entry(self.repo, path, Some(blob.mode), Hashing::Only);
             entry.is_ok_and(|entry| entry.is_some_and(|entry| entry.id == blob.id))
         };
         has_bytes_of(now, item)
@@ -146,7 +147,7 @@ impl Restoring<'_> {
 
     /// Drafts the change, and says what kind it is. `None` if the path stays after all.
     fn restore(&mut self, path: &[u8], wanted: Item, now: Option<Content>) -> Result<Option<&'static str>> {
-        if has_bytes_of(now, Item::Folder(0)) && !wanted.is_folder() && self.planner.is_occupied(path)? {
+        if has_bytes_of(now, Item::Folder(0)) && !wanted.is_folder() && put_back::is_occupied(&self.planner, path)? {
             if wanted != Item::Missing {
                 self.collisions.insert(cat!("the folder ", self.whole(path), ", in whose place a file was"));
             }
@@ -154,14 +155,14 @@ impl Restoring<'_> {
         }
         self.history.provide(self.repo, wanted)?;
         match wanted {
-            Item::Missing | Item::LeftOut(_) => self.planner.put_back(&Area::Work, path, None)?,
+            Item::Missing | Item::LeftOut(_) => put_back::put_back(&mut self.planner, &Area::Work, path, None)?,
             Item::Folder(permissions) => {
                 let folder = Content { mode: Mode::Tree, id: self.repo.objects.null(), permissions: Some(permissions) };
-                self.planner.put_back(&Area::Work, path, Some(folder))?;
+                put_back::put_back(&mut self.planner, &Area::Work, path, Some(folder))?;
             }
-            Item::Saved(content) => self.planner.put_back(&Area::Work, path, Some(content))?,
+            Item::Saved(content) => put_back::put_back(&mut self.planner, &Area::Work, path, Some(content))?,
             Item::Checkout(blob) => {
-                if let Err(why) = self.planner.put_back_checkout(path, blob) {
+                if let Err(why) = put_back::put_back_checkout(&mut self.planner, path, blob) {
                     self.restored.left.push(cat!(self.whole(path), ": ", why.to_string()));
                     return Ok(None);
                 }

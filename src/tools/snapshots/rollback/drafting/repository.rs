@@ -10,8 +10,10 @@ use super::Restoring;
 use crate::base::{Bytes, Result};
 use crate::git::index::Entry;
 use crate::git::objects::Purpose;
+use crate::git::planner::put_back;
 use crate::git::repo::{Area, Content, Target};
 use crate::git::worktree::Hashing;
+use crate::git::worktrees;
 use crate::tools::snapshots::capture::{CONFIG, STASH_LIST, is_own_git_file};
 use crate::tools::snapshots::deeds::value_of;
 use crate::tools::snapshots::picture::above;
@@ -165,7 +167,7 @@ impl Restoring<'_> {
             if let Some(content) = wanted {
                 self.history.content.load(&self.repo.objects, content.id, Purpose::Content)?;
             }
-            self.planner.put_back_git_file(path, wanted, path.0 == CONFIG)?;
+            put_back::put_back_git_file(&mut self.planner, path, wanted, path.0 == CONFIG)?;
             self.restored.changes.push(cat!(if wanted.is_some() { "restore " } else { "remove " }, shown));
         }
         Ok(())
@@ -182,7 +184,7 @@ impl Restoring<'_> {
                 return Err(failed!("object {id}, which {shown} was at, has been pruned since")
                     .hint("nothing was changed; fetch it from another clone, or name the paths to put back"));
             }
-            if let Some(worktree) = self.planner.repo.worktree_using(name, true)? {
+            if let Some(worktree) = worktrees::using(&self.planner.repo, name, true)? {
                 self.collisions.insert(cat!(shown, ", which is checked out at ", worktree.path));
             }
             match wanted {
@@ -207,7 +209,7 @@ impl Restoring<'_> {
         if head.id.is_none() && old_head.id.is_some() && !is_as_it_was {
             self.collisions.insert(cat!(self.in_repository(branch), ", which is now checked out"));
         } else if head.branch != old_head.branch
-            && let Some(worktree) = self.planner.repo.worktree_using(&branch, true)?
+            && let Some(worktree) = worktrees::using(&self.planner.repo, &branch, true)?
         {
             self.collisions.insert(cat!(self.in_repository(branch), ", which is checked out at ", worktree.path));
         } else if head.id.is_some() && head != old_head {
