@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::history::{History, same};
 use crate::approval::{Key, Keys, handovers_in};
 use crate::base::{Context, Result};
+use crate::key_holder;
 pub(super) use crate::key_holder::key_files::HANDOVERS as HISTORY;
 use crate::sys::{self, Home, durable, fault};
 
@@ -37,9 +38,13 @@ impl Keyring {
         self.first().with_file_name(FOLDER)
     }
 
-    /// All that signing needs to read, since the key holder does the rest.
-    pub fn lock_path(&self) -> PathBuf {
+    fn lock_path(&self) -> PathBuf {
         self.folder().join("lock")
+    }
+
+    /// All that signing needs to read. The audit keys are among it only where this process holds its keys itself.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        if key_holder::is_this_process() { vec![self.first(), self.folder()] } else { vec![self.lock_path()] }
     }
 
     /// Whether there has ever been an audit key.

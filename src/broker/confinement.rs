@@ -22,14 +22,14 @@ pub(super) fn confined<T: Send>(allowed: &AllowedPaths, work: impl FnOnce() -> R
     confine::confined(allowed, work)
 }
 
-/// All that work on a cell's request needs. No key is among it.
+/// All that work on a cell's request needs.
 pub(super) fn allowed_paths(store: &RepoStore, fence: &Fence, policy: &Policy) -> AllowedPaths {
     let Fence { location, origin, git_folders, roots, .. } = fence;
     let mut read: Vec<PathBuf> = git_folders.iter().map(|folder| folder.path().into()).collect();
     read.extend(ZONES.map(PathBuf::from));
     read.push(durable::MEMORY_COUNTS.into());
     read.extend(policy.files.iter().cloned());
-    read.push(Keyring::of(&store.home).lock_path());
+    read.extend(Keyring::of(&store.home).paths());
     // For the signatures of grants.
     read.push(Keys::of(&store.home).allowed_signers_path());
     // A link in this file's place is refused later, and must not widen the reach meanwhile.

@@ -5,12 +5,15 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
 
-use rustix::process::{Pid, Signal, getpgid, getppid};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getpgid, getppid, getrlimit, setrlimit};
 
 use super::{Line, Services};
 use crate::base::Result;
 use crate::sys::signals::Signals;
-use crate::sys::{handover, process};
+use crate::sys::{fault, handover, process};
+
+/// macOS allows no more.
+const MOST_FILES: u64 = 10_240;
 
 static CALLERS_GROUP: OnceLock<Pid> = OnceLock::new();
 
@@ -26,20 +29,33 @@ pub fn serve(services: Services) -> Result {
     // A service manager signals every process at once, and the caller then still has its end to record.
     Signals::catch(&[Signal::INT, Signal::TERM, Signal::HUP])?;
     let _ = CALLERS_GROUP.set(getpgid(getppid())?);
-    let standing = Line::from(io::stdout().as_fd().try_clone_to_owned()?);
+    // Each request with a held key takes several descriptors.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit { current: Some(files.maximum.unwrap_or(MOST_FILES).min(MOST_FILES)), ..files },
+    );
+    fault::spare_this_process();
+    let door = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     std::thread::Builder::new().spawn(move || {
-        let answer_next = || standing.send(&(services.answer)(standing.receive()?));
-        while answer_next().is_ok() {}
-        // Its caller would otherwise wait for an answer for good.
+        let _ = admit(door, services.converse);
+        // Its caller would otherwise wait at the door for good.
         std::process::exit(0)
     })?;
-    let mut door = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    while let Ok(socket) = handover::receive(&door) {
-        door.write_all(&[0])?;
-        // If no thread can be started, the line closes, which fails that one job.
-        let _ = converse(socket.into(), services.converse);
+    let standing = Line::from(io::stdout().as_fd().try_clone_to_owned()?);
+    while let Ok(job) = standing.receive() {
+        standing.send(&(services.answer)(job))?;
     }
     Ok(())
+}
+
+fn admit(mut door: UnixStream, see_through: fn(&Line) -> Result) -> Result {
+    loop {
+        let socket = handover::receive(&door)?;
+        door.write_all(&[0])?;
+        // If no thread can be started, the line closes, which fails that one job.
+        let _ = converse(socket.into(), see_through);
+    }
 }
 
 /// Whatever fails in it has been told to the other end, unless that has gone.

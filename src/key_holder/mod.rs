@@ -53,9 +53,13 @@ pub fn serve_here(services: Services) {
     let _ = IN_PROCESS.set(services);
 }
 
+pub fn is_this_process() -> bool {
+    IN_PROCESS.get().is_some()
+}
+
 /// Sees that the key holder runs. A confined thread can't start it, so this comes before confinement.
 pub fn start() -> Result {
-    if IN_PROCESS.get().is_some() { Ok(()) } else { running().map(drop) }
+    if is_this_process() { Ok(()) } else { running().map(drop) }
 }
 
 fn running() -> Result<Arc<Process>> {

@@ -5,6 +5,14 @@
 //! signal at the step.
 
 use std::io;
+use std::sync::OnceLock;
+
+static SPARED: OnceLock<()> = OnceLock::new();
+
+/// For a helper that has inherited the variable.
+pub fn spare_this_process() {
+    let _ = SPARED.set(());
+}
 
 /// Marks a write step.
 #[cfg(debug_assertions)]
@@ -18,9 +26,7 @@ pub fn step() -> io::Result<()> {
 
     static STEPS: AtomicUsize = AtomicUsize::new(0);
     static FAULT: LazyLock<Option<(String, usize)>> = LazyLock::new(|| {
-        // The key holder inherits the variable, but it is not the process that is meant.
-        let is_helper = std::env::args_os().nth(1).is_some_and(|word| word == "__keys");
-        let setting = std::env::var("ZTAC_TEST_FAULT").ok().filter(|_| !is_helper)?;
+        let setting = std::env::var("ZTAC_TEST_FAULT").ok().filter(|_| SPARED.get().is_none())?;
         let (how, at) = setting.split_once(':')?;
         Some((how.to_owned(), at.parse().ok()?))
     });

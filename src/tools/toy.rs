@@ -39,6 +39,7 @@ mod tests {
     use super::*;
     use crate::audit::{Mode, Outcome};
     use crate::broker::{self, Call, CallContext, Caller, Consent, RepoStore, Submission};
+    use crate::key_holder::{self, Services, key_files};
     use crate::model::Location;
     use crate::policy::{Policy, Source};
     use crate::sys::Home;
@@ -50,6 +51,7 @@ mod tests {
     #[test]
     fn a_new_tool_gets_policy_approval_and_audit() {
         crate::tools::install();
+        key_holder::serve_here(Services { answer: key_files::answer, converse: |_| Ok(()) });
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
         std::fs::create_dir_all(root.join("repo/.git")).unwrap();

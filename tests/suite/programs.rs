@@ -96,9 +96,10 @@ fn the_only_execve_is_the_programs_own() {
     scratch.run(&format!("{trace}\n{}\n{approve}", WORK.replace(" | git am", ""))).success();
     let (calls, trace) = (scratch.run("cat ../calls").stdout.len(), scratch.run("cat ../trace").success());
     let own = scratch.path("bin").display().to_string();
-    // `ztac undo` starts itself again, as its worker.
-    let (workers, others): (Vec<_>, Vec<_>) =
-        trace.lines().partition(|line| line.contains(r#"("/proc/self/exe", ["ztac", "__worker"]"#));
+    // `ztac` starts itself again as its key holder, and for `undo` as its worker too.
+    let is = |helper: &str, line: &str| line.contains(&format!(r#"("/proc/self/exe", ["ztac", "{helper}"]"#));
+    let (workers, others): (Vec<_>, Vec<_>) = trace.lines().partition(|line| is("__worker", line));
+    let (holders, others): (Vec<_>, Vec<_>) = others.into_iter().partition(|line| is("__keys", line));
     assert!(calls > 25 && others.iter().all(|line| line.contains(&format!("execve(\"{own}/"))), "{trace}");
-    assert_eq!((others.len(), workers.len()), (calls, 1));
+    assert_eq!((others.len(), workers.len(), holders.len()), (calls, 1, 2));
 }
