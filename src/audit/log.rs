@@ -13,7 +13,7 @@ use super::seal::{self, Checkpoint};
 use super::{Event, Evidence, Record};
 use crate::approval::Key;
 use crate::base::{Context, Result};
-use crate::sys::{durable, fault, send_off};
+use crate::sys::{durable, fault};
 
 pub struct Log {
     folder: PathBuf,
@@ -171,17 +171,19 @@ impl Writer {
         Ok(())
     }
 
-    /// Syncs the record and its checkpoint. Gives the checkpoint, unless that alone has failed.
+    /// Syncs the record and its checkpoint side by side. Gives the checkpoint, unless that alone has failed.
     fn write(&self, line: &[u8], checkpoint: &[u8]) -> std::io::Result<Option<durable::Staged>> {
         fault::step()?;
         (&self.file).write_all(line)?;
-        send_off(&self.file);
+        let record = durable::Syncing::start([&self.file])?;
         let staged = durable::Staged::new(&self.log.checkpoint_path(), checkpoint).ok();
-        self.file.sync_data()?;
+        let staged = staged.filter(|staged| staged.sync().is_ok());
+        record.finish()?;
+        durable::flush_drive(&self.file)?;
         if self.end.records == 0 {
             // The log's own name is new.
             durable::sync_folder(&self.log.folder)?;
         }
-        Ok(staged.filter(|staged| staged.sync().is_ok()))
+        Ok(staged)
     }
 }

@@ -11,7 +11,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-use super::{Folder, fault, freeing, parallel, send_off};
+pub use super::syncing::{Syncing, write_back};
+use super::{Folder, fault, freeing};
 use crate::base::{Context, Digest, Error, Result};
 
 /// The way out of damage to the state folder.
@@ -48,21 +49,11 @@ pub fn make_folder(path: &Path) -> Result {
     made.and_then(|()| sync_folder(parent(path))).context(|| format!("cannot make '{}'", path.display()))
 }
 
-/// Hands a file or folder to the drive. On Linux that makes it durable; on macOS only the next [`flush_drive`] does.
-///
-/// `File::sync_all` would flush the whole drive there, for each file.
-pub fn write_back(file: impl AsFd) -> io::Result<()> {
-    Ok(rustix::io::retry_on_intr(|| rustix::fs::fsync(&file))?)
-}
-
-/// As [`write_back`] for each, all at once, since a drive takes little longer over several than over one.
+/// As [`write_back`] for each, all at once.
 pub fn write_back_all(files: &[File]) -> io::Result<()> {
-    const THREADS: usize = 12;
-    // Once their content is on its way, a few are synced in turn sooner than threads start.
-    const IN_TURN: usize = 8;
-    files.iter().for_each(send_off);
-    let each = |files: &[File]| files.iter().map(write_back).collect();
-    parallel::waiting_on(THREADS, files, IN_TURN, each).map(drop)
+    let Some((first, others)) = files.split_first() else { return Ok(()) };
+    let others = Syncing::start(others)?;
+    write_back(first).and(others.finish())
 }
 
 /// Where Linux says how much has yet to be written to the drives.
@@ -73,7 +64,8 @@ pub const MEMORY_COUNTS: &str = "/proc/meminfo";
 pub fn is_worth_syncing_whole(folder: &Folder, count: usize) -> bool {
     const NEVER_UP_TO: usize = 16;
     const ALWAYS_ABOVE: usize = 256;
-    const LITTLE_KIB: u64 = 8 << 10;
+    // About what a drive writes in the time of one file's sync.
+    const KIB_FOR_EACH: u64 = 96;
     let unwritten_kib = || -> Option<u64> {
         let counts = fs::read_to_string(MEMORY_COUNTS).ok()?;
         let kib = |name| counts.split_once(name)?.1.split_whitespace().next()?.parse::<u64>().ok();
@@ -82,7 +74,7 @@ pub fn is_worth_syncing_whole(folder: &Folder, count: usize) -> bool {
     // A FUSE file system's program is told of a file's sync, but not of this one.
     count > NEVER_UP_TO
         && folder.is_local()
-        && (count > ALWAYS_ABOVE || unwritten_kib().is_some_and(|kib| kib <= LITTLE_KIB))
+        && (count > ALWAYS_ABOVE || unwritten_kib().is_some_and(|kib| kib <= KIB_FOR_EACH * count as u64))
 }
 
 /// Has the drive store what it has been handed before anything later, and doesn't wait for that.
@@ -130,7 +122,6 @@ impl Staged {
         fault::step()?;
         let mut file = NamedTempFile::new_in(parent(path))?;
         file.write_all(bytes)?;
-        send_off(file.as_file());
         Ok(Self { file, path: path.into() })
     }
 

@@ -1,4 +1,4 @@
-//! Sends a file on its way to the disk early, so that its sync has less to wait for.
+//! Sends a long file on its way to the disk while it is being written, so that its sync has less to wait for.
 #![allow(unsafe_code, reason = "rustix has no `sync_file_range`")]
 
 use std::fs::File;
@@ -6,16 +6,6 @@ use std::io::{self, Write};
 
 const STRIDE_BYTES: usize = 1 << 20;
 
-/// Starts to write a file's content to the drive. It waits for nothing, so a failed write is still the sync's to report.
-pub fn send_off(_file: &File) {
-    // SAFETY: it takes only numbers, and the descriptor is open.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(_file), 0, 0, libc::SYNC_FILE_RANGE_WRITE)
-    };
-}
-
-/// Sends a long file off bit by bit, while it is being written.
 pub struct Eager<'a> {
     file: &'a File,
     unsent: usize,
@@ -33,7 +23,12 @@ impl Write for Eager<'_> {
         self.unsent += written;
         if self.unsent >= STRIDE_BYTES {
             self.unsent = 0;
-            send_off(self.file);
+            // SAFETY: it takes only numbers, and the descriptor is open. It waits for nothing, so a failed write is
+            // still the sync's to report.
+            #[cfg(target_os = "linux")]
+            unsafe {
+                libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(self.file), 0, 0, libc::SYNC_FILE_RANGE_WRITE)
+            };
         }
         Ok(written)
     }

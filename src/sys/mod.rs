@@ -22,10 +22,11 @@ pub mod parallel;
 pub mod process;
 pub mod route;
 pub mod signals;
+mod syncing;
 mod writable;
 
 pub use cursor::Cursor;
-pub use eager::{Eager, send_off};
+pub use eager::Eager;
 pub use errors::is_absent;
 pub use folder::{FileKind, Folder, Meta, split_path};
 pub use folder_id::FolderId;

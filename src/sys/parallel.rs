@@ -39,16 +39,7 @@ pub fn chunks_on<'a, T: Sync, R: Send>(
     size: usize,
     work: impl Fn(&'a [T]) -> Result<Vec<R>> + Sync,
 ) -> Result<Vec<R>> {
-    waiting_on(threads.min(cores()), items, size, work)
-}
-
-/// As [`chunks_on`], for work that mostly waits, so that the number of cores doesn't bound it.
-pub fn waiting_on<'a, T: Sync, R: Send, E: Send>(
-    threads: usize,
-    items: &'a [T],
-    size: usize,
-    work: impl Fn(&'a [T]) -> Result<Vec<R>, E> + Sync,
-) -> Result<Vec<R>, E> {
+    let threads = threads.min(cores());
     if items.len() <= size {
         return work(items);
     }

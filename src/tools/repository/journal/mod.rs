@@ -26,7 +26,7 @@ use crate::git::index::Index;
 use crate::git::objects::Spool;
 use crate::git::plan::{Plan, needs};
 use crate::git::repo::Location;
-use crate::sys::{FolderId, durable, send_off, signals};
+use crate::sys::{FolderId, durable, signals};
 
 /// What the plan displaces has this name until it is whole.
 const SAVING: &str = "saving";
@@ -178,15 +178,15 @@ impl<'a> Journal<'a> {
             Checked::Lacks(id) => return Err(needs::missing(id)),
         };
         let saving = saved.write_to(&journal.join(SAVING))?;
-        send_off(&saving);
         locks.take_new_folders()?;
         let folders = identify_folders(applier.plan)?;
         let entry = Entry { intent: intent.clone(), log_lengths, record: self.locked.log.records() + 1, folders };
         let text = durable::to_json(&entry)?;
         let write = || {
+            let content = durable::Syncing::start([&saving])?;
             let staged = durable::Staged::new(&journal.join(INTENT), &text)?;
-            durable::write_back(&saving)?;
-            staged.sync()?;
+            staged.sync().and(content.finish())?;
+            durable::order_writes(&saving)?;
             std::fs::rename(journal.join(SAVING), journal.join(SAVED))?;
             staged.put_in_place()?;
             durable::sync_folder(&journal)
