@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bstr::ByteSlice;
 use regex::bytes::{Regex, RegexBuilder};
@@ -27,12 +28,45 @@ const SHAPES: [(&str, &str); 12] = [
     ("a Hugging Face token", r"\bhf_[A-Za-z0-9]{34}\b"),
 ];
 
+/// Each secret of any of those shapes holds one of these.
+const MARKS: [&str; 17] = [
+    "PRIVATE KEY",
+    "AKIA",
+    "ASIA",
+    "ghp_",
+    "gho_",
+    "ghu_",
+    "ghs_",
+    "ghr_",
+    "github_pat_",
+    "glpat-",
+    "xox",
+    "k_live_",
+    "AIza",
+    "sk-",
+    "npm_",
+    "pypi-",
+    "hf_",
+];
+/// Building the pattern takes as long as looking for the marks in this many texts of this size.
+const GLANCES: usize = 32;
+const GLANCE_BYTES: usize = 32 << 10;
+
 static PATTERN: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
     let groups = SHAPES.map(|(_, shape)| format!("({})", shape.replace("GAP", GAP)));
     RegexBuilder::new(&groups.join("|")).unicode(false).build()
 });
 
+fn has_mark(text: &[u8]) -> bool {
+    MARKS.iter().any(|mark| text.contains_str(mark))
+}
+
 pub fn matches(text: &[u8]) -> Result<Vec<(&'static str, Range<usize>)>> {
+    static SEARCHED: AtomicUsize = AtomicUsize::new(0);
+    let is_worth_a_glance = text.len() <= GLANCE_BYTES && SEARCHED.fetch_add(1, Ordering::Relaxed) < GLANCES;
+    if is_worth_a_glance && !has_mark(text) {
+        return Ok(Vec::new());
+    }
     let pattern = PATTERN.as_ref().map_err(|error| fatal!("cannot look for secrets: {error}"))?;
     let named = |found: regex::bytes::Captures<'_>| {
         SHAPES.iter().enumerate().find_map(|(at, (name, _))| Some((*name, found.get(at + 1)?.range())))
@@ -62,7 +96,7 @@ mod tests {
     #[test]
     fn each_shape_is_found_and_hidden() {
         let (long, upper) = ("aB3".repeat(22), "Q7".repeat(8));
-        let secrets = [
+        let secrets: [String; SHAPES.len()] = [
             format!("PRIVATE KEY-----\n{long}\n{long}\nAAA=\n-----END"),
             format!("AKIA{upper}"),
             format!("ghp_{long}"),
@@ -76,6 +110,8 @@ mod tests {
             format!("pypi-AgE{long}"),
             format!("hf_{}", &long[..34]),
         ];
+        let variants = ["ASIA", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "xoxp-", "rk_live_", "sk-admin-"];
+        assert!(secrets.iter().map(String::as_str).chain(variants).all(|secret| has_mark(secret.as_bytes())));
         for (secret, (name, _)) in secrets.iter().zip(SHAPES) {
             assert_eq!(
                 hide(format!("x = '{secret}';").as_bytes()).unwrap().as_bstr(),

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bstr::{BStr, BString, ByteSlice};
 use serde::{Deserialize, Serialize};
@@ -49,7 +50,7 @@ pub struct ListedRefs {
     /// The shared Git folder that they are in.
     pub git_folder: Bytes,
     /// Each one's text, by its name.
-    pub refs: std::sync::Arc<BTreeMap<Bytes, Bytes>>,
+    pub refs: Arc<BTreeMap<Bytes, Bytes>>,
 }
 
 impl ListedRefs {

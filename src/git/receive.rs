@@ -63,13 +63,12 @@ impl Prescription for Accepted {
 }
 
 /// Why Git's receiving end would refuse this update.
-fn objection(repo: &Repo, update: &Update) -> Result<Option<&'static str>> {
+fn objection(repo: &Repo, update: &Update, checked_out: bool) -> Result<Option<&'static str>> {
     let allows = |key| {
         let setting = repo.config.string(key).unwrap_or_default();
         ["ignore", "warn", "false"].iter().any(|value| setting.eq_ignore_ascii_case(value.as_bytes()))
     };
     let is_branch = update.name.starts_with(b"refs/heads/");
-    let checked_out = worktrees::using(repo, &update.name, false)?.is_some_and(|worktree| !worktree.bare);
     Ok(match update.new {
         _ if is_hidden(repo, Service::Push, &update.name) => Some("deny updating a hidden ref"),
         _ if checked_out && !allows("receive.denyCurrentBranch") => Some("branch is currently checked out"),
@@ -166,8 +165,12 @@ fn plan_updates(
     drafter: &dyn Drafter,
 ) -> Result<(BTreeMap<Bytes, Bytes>, Planned)> {
     let (repo, mut refused) = (&to.repo, BTreeMap::new());
+    let in_use = worktrees::branches_in_use(repo, false)?;
     for update in due {
-        refused.extend(objection(repo, update)?.map(|why| (update.name.clone(), Bytes::from(why))));
+        refused.extend(
+            objection(repo, update, in_use.contains_key(&update.name.0))?
+                .map(|why| (update.name.clone(), Bytes::from(why))),
+        );
     }
     let updates = due.iter().map(|update| (Update::clone(update), refused.get(&update.name).cloned())).collect();
     let job = ReceiveJob {

@@ -1,6 +1,7 @@
 //! Writes the index as it goes, in version 2, or 3 if an entry's flags need that.
 
 use std::io::Write;
+use std::sync::mpsc;
 
 use super::checksum::Checksum;
 use super::file::{ASSUME_UNCHANGED, EXTENDED, INTENT_TO_ADD, LONGEST_LENGTH, RESOLVE_UNDO, SKIP_WORKTREE, padding};
@@ -10,8 +11,9 @@ use crate::git::objects::HashKind;
 use crate::sys::parallel;
 
 const CHUNK_BYTES: usize = 1 << 17;
-/// Fewer entries are hashed sooner than a thread starts.
-const HASH_BESIDE_FROM: usize = 8192;
+const CHUNKS_AHEAD: usize = 4;
+/// From this many entries on, one thread encodes while another hashes and writes.
+const ENCODE_BESIDE_FROM: usize = 8192;
 
 fn bit(is_set: bool, bit: u16) -> u16 {
     if is_set { bit } else { 0 }
@@ -50,37 +52,32 @@ fn encode(entry: &Entry, bytes: &mut Vec<u8>) {
 impl Index {
     pub fn write_to(&self, hash: HashKind, out: &mut dyn Write) -> Result {
         let mut checksum = Checksum::new(hash);
-        if self.entries().len() < HASH_BESIDE_FROM {
-            self.encode(&mut |chunk| {
-                checksum.update(chunk);
-                Ok(out.write_all(chunk)?)
-            })?;
-            return Ok(out.write_all(&checksum.finish())?);
-        }
-        // Encoding twice costs far less than hashing does, and neither thread waits for the other.
-        let digest = || {
-            let mut checksum = Checksum::new(hash);
-            let encoded = self.encode(&mut |chunk| {
-                checksum.update(chunk);
-                Ok(())
-            });
-            encoded.map(|()| checksum.finish())
+        let mut take = |chunk: Vec<u8>| {
+            checksum.update(&chunk);
+            Ok(out.write_all(&chunk)?)
         };
-        let (written, digest) = parallel::both(|| self.encode(&mut |chunk| Ok(out.write_all(chunk)?)), digest);
-        written?;
-        Ok(out.write_all(&digest?)?)
+        if self.entries().len() < ENCODE_BESIDE_FROM {
+            self.encode(&mut take)?;
+        } else {
+            std::thread::scope(|scope| {
+                let (sender, chunks) = mpsc::sync_channel(CHUNKS_AHEAD);
+                let send = move || self.encode(&mut |chunk| sender.send(chunk).map_err(|_| fatal!("nobody writes it")));
+                let encoder = std::thread::Builder::new().spawn_scoped(scope, send)?;
+                chunks.into_iter().try_for_each(take).and(parallel::joined(encoder))
+            })?;
+        }
+        Ok(out.write_all(&checksum.finish())?)
     }
 
     /// Gives `take` all of the file but its checksum, in chunks.
-    fn encode(&self, take: &mut dyn FnMut(&[u8]) -> Result) -> Result {
+    fn encode(&self, take: &mut dyn FnMut(Vec<u8>) -> Result) -> Result {
         let (entries, mut bytes) = (self.entries(), Vec::new());
         let version: u32 = if entries.iter().any(|entry| more_flags(entry) != 0) { 3 } else { 2 };
         put!(bytes, "DIRC", version.to_be_bytes(), (entries.len() as u32).to_be_bytes())?;
         for entry in entries {
             encode(entry, &mut bytes);
             if bytes.len() >= CHUNK_BYTES {
-                take(&bytes)?;
-                bytes.clear();
+                take(std::mem::replace(&mut bytes, Vec::with_capacity(2 * CHUNK_BYTES)))?;
             }
         }
         if let Some(trees) = &self.trees {
@@ -90,7 +87,7 @@ impl Index {
             let body = self.resolved_bytes();
             put!(bytes, RESOLVE_UNDO, (body.len() as u32).to_be_bytes(), body)?;
         }
-        take(&bytes)
+        take(bytes)
     }
 
     pub fn to_bytes(&self, hash: HashKind) -> Result<Vec<u8>> {

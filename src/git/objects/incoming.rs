@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use gix_pack::data::decode::header::ResolvedBase;
-use gix_pack::{Bundle, cache};
+use gix_pack::data::entry::Header;
+use gix_pack::{Bundle, cache, index};
 use serde::{Deserialize, Serialize};
 
 use super::recent::Recent;
@@ -53,18 +54,39 @@ impl Pack {
         Ok(Self { source: source.clone(), bundle, recent: Recent::default() })
     }
 
+    fn in_order(&self) -> Vec<index::Entry> {
+        let mut entries: Vec<_> = self.bundle.index.iter().collect();
+        entries.sort_unstable_by_key(|entry| entry.pack_offset);
+        entries
+    }
+
     /// In the pack's own order, in which they are quickest to read.
     pub fn ids(&self) -> Vec<ObjectId> {
-        let mut entries: Vec<_> = self.bundle.index.iter().collect();
-        entries.sort_by_key(|entry| entry.pack_offset);
-        entries.into_iter().map(|entry| entry.oid).collect()
+        self.in_order().into_iter().map(|entry| entry.oid).collect()
+    }
+
+    /// As [`Self::ids`], with each one's kind where the entries' headers show it. That spares following each chain of deltas.
+    pub fn kinds(&self) -> Result<Vec<(ObjectId, Option<Kind>)>> {
+        let (entries, mut kinds) = (self.in_order(), Vec::<(ObjectId, Option<Kind>)>::new());
+        for entry in &entries {
+            let kind = match self.bundle.pack.entry(entry.pack_offset)?.header {
+                Header::OfsDelta { base_distance } => {
+                    let base = entry.pack_offset.checked_sub(base_distance);
+                    let at = base.and_then(|base| entries.binary_search_by_key(&base, |one| one.pack_offset).ok());
+                    at.and_then(|at| kinds.get(at)?.1)
+                }
+                header => header.as_kind(),
+            };
+            kinds.push((entry.oid, kind));
+        }
+        Ok(kinds)
     }
 
     pub fn has(&self, id: ObjectId) -> bool {
         self.bundle.index.lookup(id).is_some()
     }
 
-    pub(super) fn index(&self) -> &gix_pack::index::File {
+    pub(super) fn index(&self) -> &index::File {
         &self.bundle.index
     }
 

@@ -200,7 +200,7 @@ impl Planner {
         let ids = pack.as_ref().map(|pack| pack.ids()).unwrap_or_default();
         self.repo.objects.packs.extend(pack.clone());
         if let Some(tips) = tips {
-            pack::check_connected(&self.repo, ids.iter().chain(tips).copied())?;
+            pack::check_connected(&self.repo, pack.as_deref(), tips.iter().copied())?;
         }
         let side = if self.source.is_some() { "fetch" } else { "receive" };
         examine_incoming(&self.repo, side, &ids, &mut self.err)?;

@@ -14,7 +14,7 @@ use gix_utils::progress::Discard;
 use crate::base::{Bytes, Context, Error, Result};
 use crate::git::diff::binary::delta;
 use crate::git::objects::packed::take_whole_packs;
-use crate::git::objects::{HashKind, Incoming, Kind, Objects};
+use crate::git::objects::{HashKind, Incoming, Kind, Objects, Pack};
 use crate::git::{ObjectId, Repo, connectivity, revision};
 use crate::sys::durable;
 
@@ -168,10 +168,13 @@ pub fn receive(objects: &Objects, pack: impl Read, folder: &Path) -> Result<Opti
     Ok(Some(Incoming { digests, path: Bytes::of_path(&data), promisor: false }))
 }
 
-/// Sees that nothing in `ids` refers to an object that is neither here nor promised.
-pub fn check_connected(repo: &Repo, ids: impl IntoIterator<Item = ObjectId>) -> Result {
+/// Sees that neither `tips` nor anything in `pack` is, or refers to, an object that is neither here nor promised.
+pub fn check_connected(repo: &Repo, pack: Option<&Pack>, tips: impl IntoIterator<Item = ObjectId>) -> Result {
+    let mut referring = pack.map_or(Ok(Vec::new()), Pack::kinds)?;
+    referring.retain(|(_, kind)| *kind != Some(Kind::Blob));
+    referring.extend(tips.into_iter().map(|id| (id, None)));
     let mut absent = Vec::new();
-    for run in repo.share_out(&Vec::from_iter(ids), absent_referents)? {
+    for run in repo.share_out(&referring, absent_referents)? {
         absent.extend(run?);
     }
     match repo.objects.unpromised(absent)?.first() {
@@ -181,16 +184,17 @@ pub fn check_connected(repo: &Repo, ids: impl IntoIterator<Item = ObjectId>) -> 
     }
 }
 
-fn absent_referents(repo: &Repo, ids: &[ObjectId]) -> Result<Vec<ObjectId>> {
+fn absent_referents(repo: &Repo, referring: &[(ObjectId, Option<Kind>)]) -> Result<Vec<ObjectId>> {
     let objects = &repo.objects;
     let mut seen = gix_hashtable::HashSet::default();
     let mut absent = Vec::new();
-    for &id in ids {
-        let needed = match objects.header(id)? {
+    for &(id, kind) in referring {
+        let kind = if kind.is_some() { kind } else { objects.header(id)?.map(|(kind, _)| kind) };
+        let needed = match kind {
             None => vec![id],
             // As history has it: at the end of a shallow one, without parents.
-            Some((Kind::Commit, _)) => repo.commit(id).map(|commit| [commit.parents, vec![commit.tree]].concat())?,
-            Some((kind, _)) => objects.referents(id, kind)?,
+            Some(Kind::Commit) => repo.commit(id).map(|commit| [commit.parents, vec![commit.tree]].concat())?,
+            Some(kind) => objects.referents(id, kind)?,
         };
         absent.extend(needed.into_iter().filter(|id| seen.insert(*id) && !objects.has(*id)));
     }

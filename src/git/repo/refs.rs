@@ -13,9 +13,12 @@ use crate::git::ObjectId;
 use crate::git::invocation::ListedRefs;
 use crate::git::objects::as_hex;
 use crate::sys::FileKind;
+use crate::sys::parallel;
 
 /// As many symbolic refs as Git follows.
 pub const MAX_SYMBOLIC_DEPTH: usize = 5;
+/// How many loose refs make it worth starting a thread.
+const PARSED_AT_ONCE: usize = 2048;
 /// Every read looks for replacements in `packed-refs`, which must not mean reading a long one whole.
 const MAP_FROM_BYTES: u64 = 64 << 10;
 const PER_WORKTREE: [&str; 3] = ["refs/bisect/", "refs/worktree/", "refs/rewritten/"];
@@ -189,9 +192,11 @@ impl Repo {
             }
         }
         let drafted = self.draft.refs.range(BString::from(start)..).take_while(|(name, _)| name.starts_with(start));
-        let loose = loose.into_iter().map(|(name, text)| (name, Target::parse(&text)));
-        let later = loose.chain(drafted.map(|(name, target)| (name.clone(), target.clone())));
-        refs.extend(later.filter(|(name, _)| name.starts_with(start) && is_valid(name)));
+        refs.extend(parallel::chunks(&loose, PARSED_AT_ONCE, |loose| {
+            let wanted = loose.iter().filter(|(name, _)| name.starts_with(start) && is_valid(name));
+            Ok(wanted.map(|(name, text)| (name.clone(), Target::parse(text))).collect())
+        })?);
+        refs.extend(drafted.filter(|(name, _)| is_valid(name)).map(|(name, target)| (name.clone(), target.clone())));
         // Of those with one name, the last stands.
         refs.reverse();
         refs.sort_by(|one, other| one.0.cmp(&other.0));

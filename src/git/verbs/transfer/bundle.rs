@@ -9,7 +9,7 @@ use crate::base::{Error, Result, text};
 use crate::git::args::{Args, Grammar};
 use crate::git::fsck::examine_incoming;
 use crate::git::history::{Revisions, Selection, Walk};
-use crate::git::objects::{HashKind, Kind, Pack};
+use crate::git::objects::{Decoder, HashKind, Kind, Pack};
 use crate::git::planner::Planner;
 use crate::git::pretty::{self, Format, Printer};
 use crate::git::remote::bundle::{Header, require_prerequisites};
@@ -173,14 +173,14 @@ fn unbundle(planner: &mut Planner, args: &Args) -> Result {
     if let Some(incoming) = pack::receive(objects, rest, folder.path())? {
         let pack = Pack::open(&incoming, objects.hash)?;
         ids = pack.ids();
-        let (mut data, mut decoder) = (Vec::new(), crate::git::objects::Decoder::default());
+        let (mut data, mut decoder) = (Vec::new(), Decoder::default());
         for id in &ids {
             if let Some(kind) = pack.find_into(*id, &mut data, &mut decoder)? {
                 objects.write(kind, &data)?;
             }
         }
     }
-    pack::check_connected(&planner.repo, ids.iter().copied().chain(header.refs.iter().map(|(id, _)| *id)))?;
+    pack::check_connected(&planner.repo, None, ids.iter().copied().chain(header.refs.iter().map(|(id, _)| *id)))?;
     examine_incoming(&planner.repo, "fetch", &ids, &mut planner.err)?;
     print_refs(&header, &only, &mut planner.out)
 }
