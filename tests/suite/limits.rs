@@ -163,7 +163,8 @@ fn a_command_is_planned_only_so_often() {
         while kill -0 $! 2>/dev/null; do
             read -r part <&3 || { line+=$part; sleep 0.01; continue; }
             if [[ $line$part =~ ^([0-9]+).*stopped\ by ]]; then
-                test -h $branch.lock || test -e $branch.lock || { read -r id <&4 && echo $id >$branch; }
+                # By a rename, since a thread that isn't stopped would take a half-written ref for a broken one.
+                test -h $branch.lock || test -e $branch.lock || { read -r id <&4 && echo $id >../next && mv ../next $branch; }
                 kill -CONT ${BASH_REMATCH[1]}
             fi
             line=
