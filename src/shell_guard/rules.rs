@@ -225,7 +225,7 @@ pub fn variable(name: &str) -> Option<Variable> {
 }
 
 /// Whether a search for `pattern` among variables looks for secrets.
-pub fn examines_commits(pattern: &str) -> bool {
+pub fn seeks_secrets(pattern: &str) -> bool {
     let pattern = pattern.to_uppercase();
     words("secrets").any(|word| pattern.contains(word))
 }

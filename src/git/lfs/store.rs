@@ -41,7 +41,7 @@ pub fn file(repo: &Repo, pointer: Pointer) -> Result<Option<File>> {
     }))
 }
 
-/// As [`lfs_file`], but it may be one that the plan has yet to store.
+/// As [`file`], but it may be one that the plan has yet to store.
 pub fn file_to_send(repo: &Repo, pointer: Pointer) -> Result<Option<File>> {
     let Some(id) = lfs_held(repo, pointer) else { return file(repo, pointer) };
     let mut file = tempfile::tempfile()?;
@@ -50,7 +50,7 @@ pub fn file_to_send(repo: &Repo, pointer: Pointer) -> Result<Option<File>> {
     Ok(Some(file))
 }
 
-/// If not, [`has_lfs`] is false of every object that isn't empty.
+/// If not, [`has`] is false of every object that isn't empty.
 pub fn may_have_lfs(repo: &Repo) -> Result<bool> {
     let has_store = repo.common().map_or(Ok(None), |common| common.meta(b"lfs"))?.is_some();
     Ok(has_store

@@ -187,7 +187,7 @@ pub fn inside(folder: &Value, source: &Value) -> Value {
 
 /// What a search leaves of its input.
 fn narrowed(mut content: Value, patterns: &[Value], options: &Options) -> Value {
-    let seeks = patterns.iter().any(|pattern| rules::examines_commits(&pattern.text));
+    let seeks = patterns.iter().any(|pattern| rules::seeks_secrets(&pattern.text));
     if content.taint.has(Taint::ENVIRONMENT) && seeks && !options.has("-v") {
         content.taint |= Taint::CREDENTIAL;
     }

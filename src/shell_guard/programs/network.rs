@@ -38,8 +38,7 @@ pub(super) fn client(analysis: &mut Analysis<'_>, role: Role, call: &Call<'_>, i
         let Some(value) = &given.value else { continue };
         match given.usage {
             Some('~')
-                if value.taint.has(Taint::LEGIBLE)
-                    && rules::examines_commits(&value.text) | given.name.contains('u') =>
+                if value.taint.has(Taint::LEGIBLE) && rules::seeks_secrets(&value.text) | given.name.contains('u') =>
             {
                 analysis.flag(Capability::UseCredential);
             }
