@@ -24,7 +24,7 @@ pub struct Launch {
     pub backend: Option<Backend>,
     /// The agent whose program, variables and files it gets. Its hosts are among `hosts`.
     pub profile: Option<&'static Profile>,
-    /// Whether the agent's keys stay with the broker, whatever the policy says.
+    /// Whether the agent's keys stay outside the cell, whatever the policy says.
     pub hold_keys: bool,
     /// Allowed besides the policy's.
     pub hosts: Vec<HostPattern>,
@@ -42,10 +42,15 @@ pub struct Launch {
     pub tell: fn(&str),
 }
 
+/// Whether a cell's keys stay outside it. A cell for another gets no key that that one lacks.
+pub fn holds_keys(is_asked_for: bool, policy: &Policy, parent: Option<&Record>) -> bool {
+    is_asked_for || policy.cell.holds_keys() || parent.is_some_and(|parent| parent.holds_keys)
+}
+
 impl Launch {
-    /// `policy` is the one in force. A cell for another gets no key that that one lacks.
+    /// `policy` is the one in force.
     pub(super) fn holds_keys(&self, policy: &Policy) -> bool {
-        self.hold_keys || policy.cell.holds_keys() || self.parent.as_ref().is_some_and(|parent| parent.holds_keys)
+        holds_keys(self.hold_keys, policy, self.parent.as_ref())
     }
 
     /// The policy has been cut down to the system's ceiling already. This sees to what the command line adds.

@@ -68,7 +68,7 @@ pub use agents::{Profile, gateway_folder};
 pub use control::{RefusedHosts, Running};
 pub use endpoint::BrokerEndpoint;
 pub use git_copy::GitCopy;
-pub use launch::Launch;
+pub use launch::{Launch, holds_keys};
 #[cfg(target_os = "linux")]
 use linux as backend;
 pub use parent::parent;

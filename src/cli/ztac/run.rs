@@ -114,7 +114,8 @@ pub fn run(mut args: Args) -> Result<u8> {
         args.policy = task::policy(&home, args.policy)?;
     }
     let policy = inherited.map_or_else(|| operator_policy(&home, args.policy), Policy::load)?;
-    let holds_keys = args.hold_keys || args.task || policy.cell.holds_keys();
+    let hold_keys = args.hold_keys || args.task;
+    let holds_keys = cell::holds_keys(hold_keys, &policy, parent.as_ref());
     cell::agent_home::leave_tokens_to_key_holder(&policy, profile, holds_keys)?;
     let here = super::here()?;
     let origin = Repo::open(&here.call, Location { private_index: None, ..here.location })?;
@@ -135,7 +136,7 @@ pub fn run(mut args: Args) -> Result<u8> {
         task: args.task,
         backend: args.backend,
         profile,
-        hold_keys: args.hold_keys || args.task,
+        hold_keys,
         hosts: args.hosts,
         publish: args.publish,
         forward: args.forward,

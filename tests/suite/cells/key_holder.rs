@@ -113,3 +113,16 @@ fn a_token_that_the_policy_passes_on_still_reaches_the_cell() {
     };
     assert_eq!([seen(""), seen("[cell]\nenv = ['MY_*']")], ["unset", "mine"]);
 }
+
+#[test]
+fn the_broker_of_a_cell_for_one_with_held_keys_has_no_key_in_its_memory() {
+    let (rig, provider) = (Rig::new("allow-all", false), Web::start());
+    let parent = start_claude(&rig, &provider, "--hold-keys --name parent", PAUSE);
+    rig.outside("rm ready").success();
+    let child = start_claude(&rig, &provider, "--for parent", PAUSE);
+    let memory = memory_of(child.id());
+    rig.outside("touch go").success();
+    child.finish();
+    parent.finish().success();
+    assert!(!memory.contains_str(&API_KEY[16..]));
+}
