@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use bstr::{BString, ByteSlice};
 
 use crate::base::{Context, Result};
-use crate::git::repo::Sharing;
+use crate::git::repo::{Content, MAX_FILE_THREADS, Sharing};
 use crate::git::{Mode, Repo};
 use crate::sys::{Eager, Meta, WritableFolder, durable, fault, freeing, split_path};
 
@@ -41,6 +41,7 @@ pub struct Batch {
     last_folder: Option<(BString, WritableFolder)>,
     /// The files and folders whose turn to be synced is yet to come.
     unsynced: Vec<File>,
+    max_unsynced: usize,
     staged: Vec<BString>,
     /// The folders whose names have changed.
     changed: BTreeSet<BString>,
@@ -56,6 +57,7 @@ impl Batch {
             usual_permissions: 0o666,
             last_folder: None,
             unsynced: Vec::new(),
+            max_unsynced: durable::OPEN_AT_ONCE,
             staged: Vec::new(),
             changed: BTreeSet::new(),
         }
@@ -166,11 +168,41 @@ impl Batch {
         if self.sync_each {
             self.unsynced.push(file);
         }
-        if self.unsynced.len() >= durable::OPEN_AT_ONCE { self.sync() } else { Ok(()) }
+        if self.unsynced.len() >= self.max_unsynced { self.sync() } else { Ok(()) }
     }
 
     fn sync(&mut self) -> Result {
         durable::write_back_all(&std::mem::take(&mut self.unsynced)).context(|| "cannot sync what was written")
+    }
+
+    /// Stages a blob of `repo` at each path, on several threads if there are many.
+    pub fn stage_blobs(&mut self, repo: &Repo, files: &[(&[u8], Content)]) -> Result {
+        let parts = repo.share_out_files(files, |repo, run| {
+            let mut part = self.part(if run.len() < files.len() { MAX_FILE_THREADS } else { 1 });
+            for (path, blob) in run {
+                part.stage(path, blob.mode, blob.permissions, |out| repo.objects.copy_blob(blob.id, out))?;
+            }
+            Ok(vec![part])
+        })?;
+        for mut part in parts {
+            self.staged.append(&mut part.staged);
+            self.changed.append(&mut part.changed);
+            self.unsynced.append(&mut part.unsynced);
+        }
+        Ok(())
+    }
+
+    /// An empty batch like this one. `count` of them keep no more files open than this one would.
+    fn part(&self, count: usize) -> Self {
+        Self {
+            root: self.root.clone(),
+            last_folder: None,
+            unsynced: Vec::new(),
+            max_unsynced: self.max_unsynced / count,
+            staged: Vec::new(),
+            changed: BTreeSet::new(),
+            ..*self
+        }
     }
 
     pub fn stage_bytes(&mut self, path: &[u8], data: &[u8]) -> Result {

@@ -26,7 +26,7 @@ use super::config::Scope;
 use super::index::Index;
 use super::objects::{Purpose, Spool};
 use super::plan::needs::{self, Found};
-use super::plan::{Id, Plan};
+use super::plan::{FileChange, Id, Plan};
 use super::repo::Sharing;
 use super::repo::{Area, Content};
 use super::worktree::Hashing;
@@ -93,13 +93,7 @@ impl Applier<'_> {
             }
         }
         repo.objects.spool = saved.clone();
-        for file in &changes.files {
-            let hashing =
-                if self.plan.displaced.must_save(file) { Hashing::Keep(Purpose::Content) } else { Hashing::Only };
-            if !same_file(repo.on_disk(&file.area, &file.path, hashing)?, file.old) {
-                moved.push(cat!(if file.area == Area::Work { "worktree: " } else { "context: " }, file.path));
-            }
-        }
+        moved.extend(repo.share_out_files(&changes.files, |repo, files| self.save_files(repo, files))?);
         for Id(id) in self.plan.displaced.objects.iter().filter(|id| repo.objects.is_stored(id.0)) {
             let (kind, data) = repo.objects.read(*id)?;
             saved.add(*id, kind, &data, Purpose::Publish)?;
@@ -114,6 +108,19 @@ impl Applier<'_> {
         } else {
             Checked::Moved(moved)
         })
+    }
+
+    /// Keeps in the spool of `repo` those that must be saved. Names those that are no longer as they were planned on.
+    fn save_files(&self, repo: &Repo, files: &[FileChange]) -> Result<Vec<BString>> {
+        let mut moved = Vec::new();
+        for file in files {
+            let hashing =
+                if self.plan.displaced.must_save(file) { Hashing::Keep(Purpose::Content) } else { Hashing::Only };
+            if !same_file(repo.on_disk(&file.area, &file.path, hashing)?, file.old) {
+                moved.push(cat!(if file.area == Area::Work { "worktree: " } else { "context: " }, file.path));
+            }
+        }
+        Ok(moved)
     }
 }
 

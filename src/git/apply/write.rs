@@ -80,14 +80,13 @@ fn files(repo: &Repo, group: &[FileChange]) -> Result {
             batch.remove(&file.path, !old.mode.is_blob())?;
         }
     }
+    let mut blobs = Vec::new();
     for file in group {
         match file.new {
             Some(new) if is_mounted_in_cell(repo, file) => {
                 batch.overwrite(&file.path, new.mode, &repo.objects.blob(new.id)?)?;
             }
-            Some(new) if new.mode.is_blob() => {
-                batch.stage(&file.path, new.mode, new.permissions, |out| repo.objects.copy_blob(new.id, out))?
-            }
+            Some(new) if new.mode.is_blob() => blobs.push((file.path.as_slice(), new)),
             Some(new) => {
                 batch.make_folder(&file.path)?;
                 // A folder that is put back or moved is private before it is filled, and read-only only afterwards.
@@ -99,6 +98,7 @@ fn files(repo: &Repo, group: &[FileChange]) -> Result {
             None => {}
         }
     }
+    batch.stage_blobs(repo, &blobs)?;
     let root = batch.root.clone();
     batch.commit()?;
     restricted.into_iter().rev().try_for_each(|(path, permissions)| set_folder_permissions(&root, path, permissions))

@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use bstr::ByteSlice;
+
 use super::history_tips;
 use crate::base::Result;
 use crate::base::bytes::as_path;
 use crate::git::index::{Entry, Index};
-use crate::git::objects::Kind;
+use crate::git::objects::{Kind, Objects};
 use crate::git::plan::{Changes, Displaced, FileChange, Id};
 use crate::git::repo::{Area, Target, index_owner};
-use crate::git::{ObjectId, Repo, connectivity, revision, worktrees};
+use crate::git::{Mode, ObjectId, Repo, connectivity, revision, worktrees};
 
-/// With more paths than this, reading HEAD's whole tree beats looking up each one.
+/// With more paths than this, reading each of their folders once beats looking up each one.
 const LOOKUPS: usize = 64;
 
 pub fn find(before: &Repo, after: &Repo, changes: &Changes) -> Result<Displaced> {
@@ -121,11 +123,36 @@ fn unreachable(after: &Repo, changes: &Changes, tips: &[ObjectId]) -> Result<Vec
 
 /// Blobs of HEAD, among them all that it has at the paths of `files` and `staged`.
 fn in_head(before: &Repo, files: &[&FileChange], staged: &[Entry]) -> Result<HashSet<ObjectId>> {
-    let files = files.iter().filter(|file| file.area == Area::Work).map(|file| &file.path);
-    let paths: BTreeSet<_> = files.chain(staged.iter().map(|entry| &entry.path)).collect();
+    let files = files.iter().filter(|file| file.area == Area::Work);
+    let displaced = files.filter_map(|file| Some((&file.path, file.old?.id)));
+    let displaced = Vec::from_iter(displaced.chain(staged.iter().map(|entry| (&entry.path, entry.id))));
+    let paths: BTreeSet<&[u8]> = displaced.iter().map(|(path, _)| path.as_slice()).collect();
     let (objects, tree) = (&before.objects, before.head_tree()?);
-    if paths.len() > LOOKUPS {
-        return Ok(objects.flatten(tree)?.into_iter().map(|file| file.id).collect());
+    if paths.len() <= LOOKUPS {
+        let found = paths.into_iter().filter_map(|path| objects.lookup(tree, path).transpose());
+        return found.map(|found| Ok(found?.1)).collect();
     }
-    paths.into_iter().filter_map(|path| objects.lookup(tree, path).transpose()).map(|found| Ok(found?.1)).collect()
+    let nearby = beside(objects, tree, &paths)?;
+    // HEAD may have the rest elsewhere, as after a folder has been moved. They need no copy then.
+    if displaced.iter().all(|(_, id)| nearby.contains(id)) {
+        return Ok(nearby);
+    }
+    Ok(objects.flatten(tree)?.into_iter().map(|file| file.id).collect())
+}
+
+/// The files of `tree` in each folder above one of `paths`.
+fn beside(objects: &Objects, tree: ObjectId, paths: &BTreeSet<&[u8]>) -> Result<HashSet<ObjectId>> {
+    let mut unread: HashSet<&[u8]> =
+        paths.iter().flat_map(|path| path.find_iter("/").map(|slash| &path[..=slash])).collect();
+    let (mut found, mut pending) = (HashSet::new(), vec![(&b""[..], tree)]);
+    while let Some((folder, tree)) = pending.pop() {
+        for entry in objects.stored_tree(tree)?.entries()? {
+            if entry.mode != Mode::Tree {
+                found.insert(entry.id);
+            } else if let Some(inner) = unread.take(cat!(folder, entry.name, "/").as_slice()) {
+                pending.push((inner, entry.id));
+            }
+        }
+    }
+    Ok(found)
 }

@@ -10,7 +10,10 @@ use crate::base::bytes::as_path;
 use crate::base::{Bytes, Context, Result};
 use crate::git::Mode;
 use crate::git::index::{Entry, Index, Stat};
-use crate::sys::{self, Folder};
+use crate::sys::{self, Folder, parallel};
+
+/// Each may hold a whole blob, and has a cache of its own.
+pub const MAX_FILE_THREADS: usize = 4;
 
 impl Area {
     pub fn root<'a>(&'a self, location: &'a Location) -> Result<&'a Path> {
@@ -43,6 +46,20 @@ impl Repo {
                 }
             }
         }
+    }
+
+    /// Has `work` read or write the file of each of `items`, on several threads if there are many. The results are in order.
+    pub fn share_out_files<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        work: impl Fn(&Self, &[T]) -> Result<Vec<R>> + Sync,
+    ) -> Result<Vec<R>> {
+        const SHORTEST_RUN: usize = 32;
+        let threads = (items.len() / SHORTEST_RUN).min(parallel::cores()).min(MAX_FILE_THREADS);
+        if threads < 2 {
+            return work(self, items);
+        }
+        parallel::chunks(items, items.len().div_ceil(threads), |run| work(&self.twin(), run))
     }
 
     /// What is really at a path, whatever the draft says.

@@ -21,7 +21,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bstr::{BString, ByteSlice};
 
-pub use areas::{index_owner, index_without_caches, work_mode};
+pub use areas::{MAX_FILE_THREADS, index_owner, index_without_caches, work_mode};
 pub use discover::{COPY_OF, COPY_VARIABLE, Location, real_path};
 pub use draft::{Area, Content, Draft, Large};
 pub use format::promisors;

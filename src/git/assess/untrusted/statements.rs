@@ -35,7 +35,12 @@ pub fn has_true_old_values(before: &Repo, plan: &Plan) -> Result<bool> {
             return Ok(false);
         }
     }
-    for file in &plan.changes.files {
+    let runs = before.share_out_files(&plan.changes.files, |repo, files| Ok(vec![are_as_said(repo, files)?]))?;
+    Ok(!runs.contains(&false))
+}
+
+fn are_as_said(before: &Repo, files: &[FileChange]) -> Result<bool> {
+    for file in files {
         if before.on_disk(&file.area, &file.path, Hashing::Only)? != file.old {
             return Ok(false);
         }
