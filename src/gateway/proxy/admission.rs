@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::net::{TcpSocket, TcpStream};
 
+use super::backlog::Backlog;
 use super::onward::{self, Line, Stream, Watched};
 use crate::base::{Digest, Error, Result, locked, status};
 use crate::broker::{self, Submission, Taint, Ticket, Tool};
@@ -33,6 +34,7 @@ pub struct Admission {
     pub cell_broker: Arc<CellBroker>,
     /// See [`super::ProxyScope`].
     pub only_hosts: Option<Vec<HostPattern>>,
+    pub backlog: Arc<Backlog>,
     side: Mutex<UnixStream>,
     patience: Duration,
     admitted: Mutex<BTreeMap<(Endpoint, Option<RequestLine>), Verdict>>,
@@ -56,6 +58,7 @@ impl Admission {
         Self {
             cell_broker,
             only_hosts,
+            backlog: Arc::default(),
             side: Mutex::new(side),
             patience,
             admitted: Mutex::default(),
@@ -67,8 +70,15 @@ impl Admission {
         locked(&self.side)
     }
 
+    /// Waits until they are on record.
     pub fn refusals(&self) -> Vec<String> {
-        locked(&self.refusals).iter().cloned().collect()
+        let is_complete = self.backlog.wait();
+        let mut lines = Vec::from_iter(locked(&self.refusals).iter().cloned());
+        if !is_complete {
+            lines
+                .push("the proxy was still at work when the cell ended, so a last refusal may not be on record".into());
+        }
+        lines
     }
 
     pub async fn blocking<T: Send + 'static>(
@@ -199,7 +209,16 @@ impl Admission {
     /// Records a denial that came after the policy's verdict, and keeps it for the operator.
     pub fn refuse(self: &Arc<Self>, endpoint: &Endpoint, error: &Error) {
         let (own, endpoint, error) = (self.clone(), endpoint.clone(), error.clone());
-        tokio::task::spawn_blocking(move || own.tell(&own.on_record(&endpoint, error)));
+        self.record_soon(move || own.tell(&own.on_record(&endpoint, error)));
+    }
+
+    /// The caller doesn't wait for `record`, but the cell's end does.
+    pub fn record_soon(&self, record: impl FnOnce() + Send + 'static) {
+        let unrecorded = self.backlog.add();
+        tokio::task::spawn_blocking(move || {
+            record();
+            drop(unrecorded);
+        });
     }
 
     fn on_record(&self, endpoint: &Endpoint, error: Error) -> Error {

@@ -12,6 +12,7 @@ use hyper::{Request, Response, StatusCode, header};
 use tokio::io::AsyncReadExt;
 
 use super::admission::Admission;
+use super::backlog::Unrecorded;
 use super::keyed::{KeyedJob, check_request};
 use super::{Answer, onward, request, whole};
 use crate::base::{Error, Result, frames};
@@ -28,7 +29,7 @@ pub(super) fn route_to(admission: &Admission, endpoint: &Endpoint) -> Result<Opt
     }
     match admission.cell_broker.held.iter().find(|route| route.host() == name && endpoint.port == 80) {
         Some(route) => Ok(Some(route.clone())),
-        None => Err(Error::usage(format!("the broker holds no key for {endpoint}"))
+        None => Err(Error::usage(format!("no key is held for {endpoint}"))
             .hint("use the base URL that the cell was started with, as it is")),
     }
 }
@@ -41,7 +42,7 @@ pub(super) async fn forward(
     let base = &route.base;
     if request.headers().contains_key(header::UPGRADE) {
         // A WebSocket's frames can't be searched for the key. Clients take this status as the sign to use plain requests.
-        let mut answer = Response::new(whole("the broker holds the key, and passes on no WebSocket\n"));
+        let mut answer = Response::new(whole("the key is held outside the cell, so no WebSocket is passed on\n"));
         *answer.status_mut() = StatusCode::UPGRADE_REQUIRED;
         return Ok(answer);
     }
@@ -49,7 +50,8 @@ pub(super) async fn forward(
     let way = admission.admit_or_tell(&base.endpoint, Some(request::line(&request))).await?;
     let job = KeyedJob { route: Route::clone(&route), way: ChosenWay::of(way) };
     let (line, socket) = admission.blocking(move |_| begin(&job)).await?;
-    tokio::spawn(record_refusal(admission.clone(), base.endpoint.clone(), request::unblocked(line.into_socket())?));
+    let line = request::unblocked(line.into_socket())?;
+    tokio::spawn(record_refusal(admission.clone(), base.endpoint.clone(), line, admission.backlog.add()));
 
     let failure = |why: &dyn std::fmt::Display| failed!("the exchange with {} failed: {why}", base.endpoint);
     request::reframe(&mut request, &base.endpoint, None).map_err(|why| failure(&why))?;
@@ -68,7 +70,12 @@ fn begin(job: &KeyedJob) -> Result<(Line, UnixStream)> {
 }
 
 /// The key holder says one thing more, if it withholds the answer or the rest of it.
-async fn record_refusal(admission: Arc<Admission>, endpoint: Endpoint, mut line: tokio::net::UnixStream) {
+async fn record_refusal(
+    admission: Arc<Admission>,
+    endpoint: Endpoint,
+    mut line: tokio::net::UnixStream,
+    _meanwhile: Unrecorded,
+) {
     let mut said = Vec::new();
     if line.read_to_end(&mut said).await.is_ok()
         && let Ok(refusal) = frames::receive::<Error>(said.as_slice())

@@ -1,6 +1,7 @@
 //! A cell's HTTP and CONNECT proxy. It listens inside the cell, and connects from outside it.
 
 mod admission;
+mod backlog;
 mod echo;
 pub mod keyed;
 mod keys;

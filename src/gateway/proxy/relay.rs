@@ -146,8 +146,8 @@ impl Relay {
         admitted.await.ok()?;
         let may_send = move || {
             own.admission.taint().check(&place).inspect_err(|refusal| {
-                let (own, refusal) = (own.clone(), refusal.clone());
-                tokio::task::spawn_blocking(move || own.record(ports, &Err(refusal)));
+                let (relay, refusal) = (own.clone(), refusal.clone());
+                own.admission.record_soon(move || drop(relay.record(ports, &Err(refusal))));
             })
         };
         for address in LOOPBACKS {

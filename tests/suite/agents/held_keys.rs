@@ -1,4 +1,4 @@
-//! Keys that the broker holds for a cell. Every provider here is a server of the test's own, on loopback.
+//! Keys that are held outside a cell. Every provider here is a server of the test's own, on loopback.
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
@@ -120,6 +120,27 @@ fn an_answer_is_streamed_and_one_that_echoes_the_key_is_withheld() {
     assert!(!text.contains("sk-made") && text.matches("403 ").count() == 3, "{run}");
     assert!(text.contains("[data: one]") && text.ends_with("status 18"), "{run}");
     assert!(rig.audit().iter().any(|record| record["detail"].to_string().contains("sent the held key back")));
+}
+
+#[test]
+fn a_cells_end_waits_for_the_record_of_its_last_withheld_answer() {
+    let (rig, listener) = (Rig::new("review", false), TcpListener::bind("127.0.0.1:0").unwrap());
+    let host = listener.local_addr().unwrap().to_string();
+    rig.inside("true").success();
+    let lock = rig.outside("ls $ZTAC_HOME/repositories/*/lock").success();
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let key = Request::read(&mut stream).unwrap().header("x-api-key").to_owned();
+        // The record can't be written until after the cell's command has ended.
+        let lock = std::fs::File::open(lock).unwrap();
+        lock.lock().unwrap();
+        write!(stream, "HTTP/1.1 200 OK\r\nSeen: {key}\r\n\r\n").unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(500));
+    });
+    let run = claude(&rig, &host, "--hold-keys", &format!("{CALL} -o /dev/null $ANTHROPIC_BASE_URL/a"));
+    assert!(run.to_string().contains(&format!("the proxy refused: {host} sent the held key back")), "{run}");
+    let outcomes: Vec<_> = rig.audit().iter().map(|record| record["outcome"].clone()).collect();
+    assert!(outcomes.ends_with(&["denied".into(), "cell-ended".into()]), "{outcomes:?}");
 }
 
 #[test]
