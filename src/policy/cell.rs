@@ -31,7 +31,7 @@ pub struct CellSettings {
     /// The cell's ports that the host's loopback leads to, and the host's that the cell's leads to.
     pub publish: Vec<Published>,
     pub forward: Vec<NonZeroU16>,
-    /// Whether an agent's keys stay with the broker.
+    /// Whether an agent's keys stay outside its cell.
     hold_keys: Option<bool>,
     /// A cell may start only what each of these lists has: the operator's, a ceiling's and a repository's.
     #[serde(deserialize_with = "one_list")]

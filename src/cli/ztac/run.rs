@@ -57,7 +57,7 @@ pub struct Args {
     /// Use the profile without its hosts
     #[arg(long)]
     no_profile_hosts: bool,
-    /// Keep the agent's API keys with the broker, and give the cell placeholders
+    /// Keep the agent's API keys outside the cell, and give it placeholders
     #[arg(long)]
     hold_keys: bool,
     /// Start it for this running cell, with no more than that one has

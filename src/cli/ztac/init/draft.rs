@@ -11,7 +11,7 @@ const START: &str = "\
 extends = \"review\"
 
 [cell]
-# An agent's API key stays with the broker, and its cell gets a placeholder.
+# An agent's API key stays outside its cell, which gets a placeholder.
 hold_keys = true
 ";
 
