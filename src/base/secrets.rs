@@ -12,53 +12,52 @@ use super::Result;
 /// What may stand between the lines of a key: in a file, in a string, or in a diff.
 const GAP: &str = r"(?:[\s|+-]|\\[nr]|<U\+000D>|(?:Proc-Type|DEK-Info): \S+)+";
 
+struct Shape {
+    name: &'static str,
+    /// Each secret of this shape holds one of these.
+    marks: &'static [&'static str],
+    pattern: &'static str,
+}
+
 /// No shape holds a space or a quote within a line, so hiding one can't hide a command.
-const SHAPES: [(&str, &str); 12] = [
-    ("a private key", r"PRIVATE KEY(?: BLOCK)?-----(?:GAP[A-Za-z0-9+/=]{40,})+(?:GAP[A-Za-z0-9+/=]{1,39}GAP-----END)?"),
-    ("an AWS access key", r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
-    ("a GitHub token", r"\b(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_[A-Za-z0-9_]{60,})"),
-    ("a GitLab token", r"\bglpat-[A-Za-z0-9_-]{20,}"),
-    ("a Slack token", r"\bxox[abeprs]-[0-9]{8,}-[A-Za-z0-9-]{10,}"),
-    ("a Stripe key", r"\b[rs]k_live_[A-Za-z0-9]{20,}"),
-    ("a Google API key", r"\bAIza[A-Za-z0-9_-]{35}"),
-    ("an Anthropic key", r"\bsk-ant-[A-Za-z0-9_-]{40,}"),
-    ("an OpenAI key", r"\bsk-(?:(?:proj|svcacct|admin)-[A-Za-z0-9_-]{40,}|[A-Za-z0-9]{48})"),
-    ("an npm token", r"\bnpm_[A-Za-z0-9]{36}"),
-    ("a PyPI token", r"\bpypi-AgE[A-Za-z0-9_-]{50,}"),
-    ("a Hugging Face token", r"\bhf_[A-Za-z0-9]{34}\b"),
+const SHAPES: [Shape; 12] = [
+    Shape {
+        name: "a private key",
+        marks: &["PRIVATE KEY"],
+        pattern: r"PRIVATE KEY(?: BLOCK)?-----(?:GAP[A-Za-z0-9+/=]{40,})+(?:GAP[A-Za-z0-9+/=]{1,39}GAP-----END)?",
+    },
+    Shape { name: "an AWS access key", marks: &["AKIA", "ASIA"], pattern: r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b" },
+    Shape {
+        name: "a GitHub token",
+        marks: &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"],
+        pattern: r"\b(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_[A-Za-z0-9_]{60,})",
+    },
+    Shape { name: "a GitLab token", marks: &["glpat-"], pattern: r"\bglpat-[A-Za-z0-9_-]{20,}" },
+    Shape { name: "a Slack token", marks: &["xox"], pattern: r"\bxox[abeprs]-[0-9]{8,}-[A-Za-z0-9-]{10,}" },
+    Shape { name: "a Stripe key", marks: &["k_live_"], pattern: r"\b[rs]k_live_[A-Za-z0-9]{20,}" },
+    Shape { name: "a Google API key", marks: &["AIza"], pattern: r"\bAIza[A-Za-z0-9_-]{35}" },
+    Shape { name: "an Anthropic key", marks: &["sk-ant-"], pattern: r"\bsk-ant-[A-Za-z0-9_-]{40,}" },
+    Shape {
+        name: "an OpenAI key",
+        marks: &["sk-"],
+        pattern: r"\bsk-(?:(?:proj|svcacct|admin)-[A-Za-z0-9_-]{40,}|[A-Za-z0-9]{48})",
+    },
+    Shape { name: "an npm token", marks: &["npm_"], pattern: r"\bnpm_[A-Za-z0-9]{36}" },
+    Shape { name: "a PyPI token", marks: &["pypi-"], pattern: r"\bpypi-AgE[A-Za-z0-9_-]{50,}" },
+    Shape { name: "a Hugging Face token", marks: &["hf_"], pattern: r"\bhf_[A-Za-z0-9]{34}\b" },
 ];
 
-/// Each secret of any of those shapes holds one of these.
-const MARKS: [&str; 17] = [
-    "PRIVATE KEY",
-    "AKIA",
-    "ASIA",
-    "ghp_",
-    "gho_",
-    "ghu_",
-    "ghs_",
-    "ghr_",
-    "github_pat_",
-    "glpat-",
-    "xox",
-    "k_live_",
-    "AIza",
-    "sk-",
-    "npm_",
-    "pypi-",
-    "hf_",
-];
 /// Building the pattern takes as long as looking for the marks in this many texts of this size.
 const GLANCES: usize = 32;
 const GLANCE_BYTES: usize = 32 << 10;
 
 static PATTERN: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
-    let groups = SHAPES.map(|(_, shape)| format!("({})", shape.replace("GAP", GAP)));
+    let groups = SHAPES.map(|shape| format!("({})", shape.pattern.replace("GAP", GAP)));
     RegexBuilder::new(&groups.join("|")).unicode(false).build()
 });
 
 fn has_mark(text: &[u8]) -> bool {
-    MARKS.iter().any(|mark| text.contains_str(mark))
+    SHAPES.iter().flat_map(|shape| shape.marks).any(|mark| text.contains_str(mark))
 }
 
 pub fn matches(text: &[u8]) -> Result<Vec<(&'static str, Range<usize>)>> {
@@ -69,7 +68,7 @@ pub fn matches(text: &[u8]) -> Result<Vec<(&'static str, Range<usize>)>> {
     }
     let pattern = PATTERN.as_ref().map_err(|error| fatal!("cannot look for secrets: {error}"))?;
     let named = |found: regex::bytes::Captures<'_>| {
-        SHAPES.iter().enumerate().find_map(|(at, (name, _))| Some((*name, found.get(at + 1)?.range())))
+        SHAPES.iter().enumerate().find_map(|(at, shape)| Some((shape.name, found.get(at + 1)?.range())))
     };
     Ok(pattern.captures_iter(text).filter_map(named).collect())
 }
@@ -112,7 +111,7 @@ mod tests {
         ];
         let variants = ["ASIA", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "xoxp-", "rk_live_", "sk-admin-"];
         assert!(secrets.iter().map(String::as_str).chain(variants).all(|secret| has_mark(secret.as_bytes())));
-        for (secret, (name, _)) in secrets.iter().zip(SHAPES) {
+        for (secret, Shape { name, .. }) in secrets.iter().zip(SHAPES) {
             assert_eq!(
                 hide(format!("x = '{secret}';").as_bytes()).unwrap().as_bstr(),
                 format!("x = '<HIDDEN: {name}>';").as_str()
