@@ -61,6 +61,7 @@ pub type Clearance<'a> = Box<dyn FnOnce() -> Result + 'a>;
 
 pub fn run(launch: &Launch, clearance: Option<Clearance<'_>>) -> Result<Ending> {
     crate::git::index::remember_the_last();
+    crate::git::objects::remember_between_commands();
     launch.check_within_ceiling()?;
     launch.check_within_parent()?;
     if launch.task {

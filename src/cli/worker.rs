@@ -25,6 +25,7 @@ enum Job {
 pub fn run() -> Result<u8> {
     let scratch = inside::enter()?;
     crate::git::index::remember_the_last();
+    crate::git::objects::remember_between_commands();
     while let Some(job) = inside::next_job()? {
         match job {
             Job::Git(job) => planning::serve(job, &scratch)?,

@@ -5,6 +5,7 @@ mod connected;
 pub mod expansion;
 mod gather;
 mod incoming;
+mod lasting;
 mod mode;
 pub mod packed;
 mod plumbing;
@@ -26,6 +27,7 @@ pub use gix_object::Kind;
 use gix_object::{Exists, Find, FindHeader};
 use gix_odb::store::init::Slots;
 pub use incoming::{Decoder, Incoming, Pack};
+pub use lasting::remember_between_commands;
 pub use mode::Mode;
 pub use pointer::Pointer;
 pub use promised::Promises;
@@ -75,6 +77,7 @@ pub struct Objects {
     pub promises: Option<Arc<Promises>>,
     /// Of what is in the store.
     recent: Arc<Recent>,
+    inflated: Arc<lasting::Inflated>,
     /// For `packs`.
     decoder: LazyLock<Mutex<Decoder>>,
     /// A repository that is yet to be made has none.
@@ -91,6 +94,7 @@ impl Clone for Objects {
             halt: self.halt.clone(),
             promises: self.promises.clone(),
             recent: self.recent.clone(),
+            inflated: self.inflated.clone(),
             decoder: LazyLock::default(),
             store,
             ..*self
@@ -135,6 +139,7 @@ impl Objects {
             halt: Halt::default(),
             promises: promises.map(Arc::new),
             recent: Arc::default(),
+            inflated: Arc::default(),
             decoder: LazyLock::default(),
             store,
         })
@@ -237,7 +242,7 @@ impl Objects {
     }
 
     fn find_stored(&self, id: ObjectId, data: &mut Vec<u8>) -> Result<Option<Kind>> {
-        if let Some(kind) = self.recent.find_into(id, data) {
+        if let Some(kind) = self.recent.find_into(id, data).or_else(|| self.find_lasting(id, data)) {
             return Ok(Some(kind));
         }
         let found = self.store().map_or(Ok(None), |store| store.try_find(&id, data));
@@ -245,6 +250,7 @@ impl Objects {
         let (kind, length) = (found.kind, found.data.len());
         data.truncate(length);
         self.recent.note(id, kind, data);
+        self.note_lasting(id, kind, data);
         Ok(Some(kind))
     }
 

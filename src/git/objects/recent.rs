@@ -40,8 +40,12 @@ impl Recent {
         Some(known.kind)
     }
 
+    pub fn takes(kind: Kind, data: &[u8]) -> bool {
+        kind != Kind::Blob && data.len() <= MAX_OBJECT_BYTES
+    }
+
     pub fn note(&self, id: ObjectId, kind: Kind, data: &[u8]) {
-        if kind == Kind::Blob || data.len() > MAX_OBJECT_BYTES {
+        if !Self::takes(kind, data) {
             return;
         }
         let mut shelf = locked(self.shelf(id));
