@@ -40,6 +40,17 @@ fn undo_restores_everything_even_after_a_prune() {
 }
 
 #[test]
+fn undoing_a_new_worktree_frees_its_name_and_can_be_undone() {
+    let scratch = Scratch::new("allow-all");
+    scratch.run("git worktree add -q ../linked").success();
+    let log = scratch.real("git -C ../linked reflog").success();
+    let said = scratch.run("ztac undo").success();
+    assert_eq!(scratch.real("ls .git | grep -c worktrees; ls .. | grep -c linked; true").success(), "0\n0");
+    scratch.run(said.rsplit(": ").next().unwrap()).success();
+    assert_eq!(scratch.real("git -C ../linked reflog").success(), log);
+}
+
+#[test]
 fn an_undo_is_recorded_and_can_be_undone() {
     let scratch = Scratch::new("review");
     let id = scratch.request("echo precious >a.txt && git reset --hard");

@@ -34,6 +34,10 @@ fn holds_refs(file: &FileChange) -> bool {
     file.area == Area::Git && (is_ref || file.path.0 == "logs/refs/stash")
 }
 
+fn is_linked_head(file: &FileChange) -> bool {
+    file.area == Area::Git && matches!(file.path.split_str("/").collect::<Vec<_>>()[..], [b"worktrees", _, b"HEAD"])
+}
+
 fn pruned(what: impl std::fmt::Display) -> Error {
     failed!("{what} has been pruned since").hint("nothing was changed; undo the later change that dropped it first")
 }
@@ -156,7 +160,12 @@ impl Reversal<'_> {
             self.planner.configs.insert((file.area.clone(), file.path.0.clone()));
         }
         // The path was there before, even if it lay in a nested repository's `.git`.
-        self.planner.draft_file(&file.area, &file.path, content)
+        self.planner.draft_file(&file.area, &file.path, content)?;
+        // A worktree's log goes with its HEAD, as a branch's does. It would otherwise keep the worktree's name in use.
+        if content.is_none() && is_linked_head(file) {
+            self.planner.remove_git_file(cat!("logs/", file.path))?;
+        }
+        Ok(())
     }
 
     /// Makes the old content `id` available, notes what it points at, and gives the id of what is to be written.
