@@ -1,5 +1,5 @@
 #!/usr/bin/env -S python3 -B
-"""Measures the view of a large push, the size of a pack and the undo of a pull, for docs/performance.md."""
+"""Measures a large push and its view, the size of a pack and the undo of a pull, for docs/performance.md."""
 
 import argparse
 import os
@@ -8,10 +8,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from growth import CONFIG, history
+from growth import CONFIG, cpu_seconds, history
 
 SCREEN_LINES = 50
 EDITS = """head -c 750000 /dev/urandom | base64 >large; git add large
@@ -44,14 +44,29 @@ class Scratch:
         self.run(line)
         return time.monotonic() - start
 
+    def cpu_seconds(self, line: str) -> float:
+        before = cpu_seconds()
+        self.run(line)
+        return cpu_seconds() - before
+
     def fill(self, commits: int) -> None:
         self.run("git fast-import --quiet; git reset -q --hard", "".join(history(commits, 5000)))
 
 
-def view(scratch: Scratch, commits: int) -> str:
+def first_push(scratch: Scratch, commits: int) -> Iterator[str]:
     scratch.fill(commits)
-    scratch.run("git init -q --bare ../far.git; ! ZTAC_POLICY=review ztac-git push ../far.git topic 2>/dev/null")
+    scratch.run("git init -q --bare ../git.git; git init -q --bare ../far.git")
+    gits = scratch.cpu_seconds("git push -q ../git.git topic")
+    ours = scratch.cpu_seconds("! ZTAC_POLICY=review ztac-git push ../far.git topic 2>/dev/null")
     request = scratch.run("ztac pending | cut -c1-16")
+    yield view(scratch, request, commits)
+    ours += scratch.cpu_seconds(f"ZTAC_POLICY=review ztac approve {request} 2>/dev/null")
+    if scratch.run("git -C ../far.git rev-parse topic") != scratch.run("git rev-parse topic"):
+        raise RuntimeError("the push has not arrived")
+    yield f"| The request and approval of that push, in CPU time | {ours / gits:.2f}× Git's {gits:.1f} s | ≤ 1.5× |"
+
+
+def view(scratch: Scratch, request: str, commits: int) -> str:
     start = time.monotonic()
     words = ["ztac", "show", request]
     with subprocess.Popen(words, cwd=scratch.root / "repo", env=scratch.environment, stdout=subprocess.PIPE) as show:
@@ -97,7 +112,8 @@ def main() -> int:
         root = Path(name).resolve()
         print(pack_size(Scratch(root / "pack", programs)), flush=True)
         print(undo_of_pull(Scratch(root / "pull", programs), options.commits // 4), flush=True)
-        print(view(Scratch(root / "view", programs), options.commits), flush=True)
+        for line in first_push(Scratch(root / "push", programs), options.commits):
+            print(line, flush=True)
     return 0
 
 

@@ -113,7 +113,9 @@ fn in_the_large_worktree() -> Vec<Row> {
     let commit = pair(Program::Gateway, &[words(&format!("git add {file}")), words("git commit -m Edit")]);
     let rebase = pair(Program::Gateway, &[words("git rebase main")]);
     let (plain, watched) = ("`status` with no cell, after an edit", "`status` in a running cell, after an edit");
+    let unused = pair(Program::Gateway, &[shell("ZTAC_HOME=$PWD/../no-state exec git status")]);
     vec![
+        editing(row("status-first", "`status` with no cell, and no state folder yet", unused, Target::Ratio(0.9), 21)),
         Row {
             memory: Some(1.5),
             ..editing(row("status", plain, pair(Program::Gateway, &status), Target::Ratio(0.9), 21))
