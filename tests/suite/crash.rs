@@ -154,6 +154,19 @@ fn a_kill_at_any_moment_leaves_all_or_nothing() {
 }
 
 #[test]
+fn files_that_threads_share_out_are_written_all_or_not_at_all() {
+    let many = "mkdir many && for n in $(seq 100); do echo $n >many/$n; done && git add many && sed -i s/$/x/ many/*";
+    let trial = Trial::new(many, "git restore many");
+    // Each file takes two steps to stage and one to rename.
+    for how in ["fail:40", "full:120", "kill:190", "fail:260"] {
+        trial.scene.reset();
+        assert_ne!(trial.scene.0.run(&format!("ZTAC_TEST_FAULT={how} {}", trial.line)).status, 0, "{how}");
+        assert!(!trial.landed(how), "{how}");
+        assert_eq!(trial.scene.0.real("ls -A many | wc -l").success().trim(), "100", "{how}");
+    }
+}
+
+#[test]
 fn recovery_keeps_an_edit_made_since() {
     let trial = Trial::new("", "git checkout -qf other");
     let scratch = &trial.scene.0;

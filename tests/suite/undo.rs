@@ -118,6 +118,19 @@ fn what_is_too_large_to_save_asks_first_and_says_so() {
 }
 
 #[test]
+fn of_many_files_only_those_that_head_has_nowhere_are_copied() {
+    let scratch = Scratch::with_policy("default = 'allow'\nundo_bytes = 400000");
+    let files = "mkdir old && for n in $(seq 100); do head -c 9000 /dev/urandom >old/$n; done";
+    scratch.real(&format!("{files} && git add old && git commit -qm Many")).success();
+    for (setup, line) in [("echo edit >>old/7", "git rm -qrf old"), ("git mv old new", "git reset -q --hard")] {
+        scratch.real(&format!("git reset -q --hard && {setup}")).success();
+        let before = scratch.work();
+        scratch.run(&format!("{line} && ztac undo")).success();
+        assert!(scratch.work() == before, "{line}");
+    }
+}
+
+#[test]
 fn retention_is_bounded_by_age_and_size() {
     for limit in ["undo_days = 0", "undo_bytes = 100"] {
         let scratch = Scratch::with_policy(&format!("default = 'allow'\n{limit}"));
