@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::objects::packed::has_older_bases;
 use super::objects::{Kind, Revisits};
 use super::repo::Target;
 use super::{ObjectId, Repo, revision};
@@ -110,8 +111,7 @@ fn ancestry(repo: &Repo, mut pending: Vec<ObjectId>, enters: impl Fn(ObjectId) -
     Ok(ancestry)
 }
 
-/// Adds each commit with what its parents don't have. Newest first is by far the quickest order, since a pack stores
-/// an older version as a delta against a newer one.
+/// Adds each commit with what its parents don't have. It is by far the quickest if they are newest first.
 pub fn gather_commits(repo: &Repo, ids: &[ObjectId], found: &mut BTreeSet<ObjectId>) -> Result {
     let runs = repo.share_out(ids, |repo, run| {
         let mut found = BTreeSet::new();
@@ -127,9 +127,13 @@ pub fn gather_commits(repo: &Repo, ids: &[ObjectId], found: &mut BTreeSet<Object
 
 fn gather_run(repo: &Repo, ids: &[ObjectId], found: &mut BTreeSet<ObjectId>) -> Result {
     let mut revisits = Revisits::default();
+    let mut ids = ids.to_vec();
+    if has_older_bases(&repo.objects, &ids) {
+        ids.reverse();
+    }
     for id in ids {
-        found.insert(*id);
-        let commit = repo.commit(*id)?;
+        found.insert(id);
+        let commit = repo.commit(id)?;
         let bases = commit.parents.iter().map(|parent| Ok(repo.commit(*parent)?.tree)).collect::<Result<Vec<_>>>()?;
         repo.objects.gather_tree(commit.tree, &bases, 0, found, &mut revisits)?;
     }

@@ -104,6 +104,31 @@ fn a_history_that_threads_share_out_is_searched_and_arrives_whole() {
 }
 
 #[test]
+fn a_secret_counts_for_its_first_commit_whichever_way_the_packs_deltas_run() {
+    let (token, mut script) = (format!("ghp_{}", "aB3".repeat(12)), String::new());
+    for number in 1..=300 {
+        write!(script, "commit refs/heads/long\ncommitter A <a@example.com> {number} +0000\ndata 0\n").unwrap();
+        // With this many files, a tree is stored as a delta.
+        write!(script, "M 644 inline file{}\ndata <<E\n{number}\nE\n", number % 20).unwrap();
+        let conf = if [100, 200].contains(&number) { &token } else { "none" };
+        write!(script, "M 644 inline conf\ndata <<E\n{conf}\nE\n").unwrap();
+    }
+    for repack in ["true", "git repack -qadf"] {
+        let scratch = Scratch::new("review");
+        std::fs::write(scratch.path("script"), &script).unwrap();
+        scratch
+            .real(&format!("git fast-import --quiet <../script && {repack} && git init -q --bare ../o.git"))
+            .success();
+        let first = scratch.real("git rev-parse --short=12 long~200").success();
+        let id = scratch.request("git push -q ../o.git long");
+        let view = scratch.run(&format!("ztac show --json {id}")).success();
+        assert!(view.contains(&format!("a GitHub token in conf, line 1, of commit {first}")), "{view:.2000}");
+        scratch.run(&format!("ztac approve {id}")).success();
+        scratch.real("git -C ../o.git fsck --strict && git -C ../o.git cat-file -e long~299:file1").success();
+    }
+}
+
+#[test]
 fn a_pack_that_holds_more_than_is_pushed_is_not_sent_whole() {
     let scratch = with_history("extends = 'allow-all'", 300);
     scratch.run("git push -q origin main~1:refs/heads/main").success();

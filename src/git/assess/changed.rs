@@ -7,6 +7,7 @@ use bstr::BString;
 use crate::base::Result;
 use crate::base::secrets::matches;
 use crate::git::objects::expansion::{MAX_PATHS, too_many_paths};
+use crate::git::objects::packed::has_older_bases;
 use crate::git::pathspec::Pathspec;
 use crate::git::{ObjectId, Repo, diff};
 use crate::sys::split_path;
@@ -52,18 +53,36 @@ impl Changed {
 
     fn by_run(repo: &Repo, commits: &[ObjectId]) -> Result<Self> {
         let mut changed = Self::default();
-        for &id in commits {
+        let mut commits = commits.to_vec();
+        let is_oldest_first = has_older_bases(&repo.objects, &commits);
+        if is_oldest_first {
+            commits.reverse();
+        }
+        for id in commits {
             let commit = repo.commit(id)?;
             if !matches(&commit.message)?.is_empty() {
                 changed.telling_messages.push(id);
             }
-            changed.add(repo, repo.tree_or_empty(commit.parents.first().copied())?, commit.tree, id)?;
+            for file in changed.add_paths(repo, repo.tree_or_empty(commit.parents.first().copied())?, commit.tree)? {
+                let oldest = changed.files.entry(file).or_insert(id);
+                if !is_oldest_first {
+                    *oldest = id;
+                }
+            }
         }
         Ok(changed)
     }
 
     /// Adds what differs between two trees, of which `commit` has the second.
     pub fn add(&mut self, repo: &Repo, old: ObjectId, new: ObjectId, commit: ObjectId) -> Result {
+        let files = self.add_paths(repo, old, new)?;
+        self.files.extend(files.into_iter().map(|file| (file, commit)));
+        Ok(())
+    }
+
+    /// Adds the paths at which two trees differ, and gives what the second has there.
+    fn add_paths(&mut self, repo: &Repo, old: ObjectId, new: ObjectId) -> Result<Vec<(ObjectId, FileKind)>> {
+        let mut files = Vec::new();
         for change in diff::trees(&repo.objects, old, new, &Pathspec::default())? {
             self.paths.insert(change.path().into());
             let Some(new) = change.new else { continue };
@@ -72,9 +91,9 @@ impl Changed {
                 true => FileKind::Regular,
                 false => FileKind::Other,
             };
-            self.files.insert((new.id, kind), commit);
+            files.push((new.id, kind));
         }
-        self.check_size()
+        self.check_size().map(|()| files)
     }
 
     fn check_size(&self) -> Result {

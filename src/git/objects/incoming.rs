@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use gix_pack::data::decode::header::ResolvedBase;
+use gix_pack::data::decode::header::{Outcome, ResolvedBase};
 use gix_pack::data::entry::Header;
 use gix_pack::{Bundle, cache, index};
 use serde::{Deserialize, Serialize};
@@ -91,12 +91,16 @@ impl Pack {
     }
 
     pub fn header(&self, id: ObjectId, decoder: &mut Decoder) -> Result<Option<(Kind, u64)>> {
+        Ok(self.chain(id, decoder)?.map(|chain| (chain.kind, chain.object_size)))
+    }
+
+    /// What following an object's deltas to their base shows.
+    pub(super) fn chain(&self, id: ObjectId, decoder: &mut Decoder) -> Result<Option<Outcome>> {
         let Bundle { pack, index } = &self.bundle;
         let entry =
             |id: &gix_hash::oid| index.lookup(id).map(|at| pack.entry(index.pack_offset_at_index(at))).transpose();
         let Some(found) = entry(&id)? else { return Ok(None) };
-        let header = pack.decode_header(found, &mut decoder.0, &|base| Ok(entry(base)?.map(ResolvedBase::InPack)))?;
-        Ok(Some((header.kind, header.object_size)))
+        Ok(Some(pack.decode_header(found, &mut decoder.0, &|base| Ok(entry(base)?.map(ResolvedBase::InPack)))?))
     }
 
     pub fn find_into(&self, id: ObjectId, data: &mut Vec<u8>, decoder: &mut Decoder) -> Result<Option<Kind>> {

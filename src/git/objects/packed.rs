@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use gix_pack::data::entry::Header;
 use gix_pack::{data, index};
 
-use super::Objects;
+use super::{Objects, locked};
 use crate::git::ObjectId;
 
 /// For fewer, opening each pack's index again costs more than it saves.
@@ -23,6 +23,29 @@ pub fn sort_for_reading(objects: &Objects, ids: &mut [ObjectId]) {
             |(number, index): (usize, &&index::File)| Some((number, index.pack_offset_at_index(index.lookup(id)?)));
         indexes.iter().enumerate().find_map(place)
     });
+}
+
+/// Whether the trees of `commits`, which are newest first, are quicker to read from the oldest on.
+///
+/// A delta is cheap to read only just after its base. Git's `repack` makes the newer version the base, but `fast-import`
+/// the older, and each read against that direction resolves a chain of up to fifty.
+pub fn has_older_bases(objects: &Objects, commits: &[ObjectId]) -> bool {
+    const SAMPLES: usize = 16;
+    if commits.len() < MANY {
+        return false;
+    }
+    let depth = |commit: ObjectId| deltas_below(objects, objects.commit(commit).ok()?.tree);
+    let pairs = commits.windows(2).step_by(commits.len() / SAMPLES);
+    let votes = pairs.filter_map(|pair| Some(depth(pair[0])?.cmp(&depth(pair[1])?) as i32));
+    votes.sum::<i32>() > SAMPLES as i32 / 2
+}
+
+/// `None` if it is in no pack, or damaged, which reading it will say.
+fn deltas_below(objects: &Objects, id: ObjectId) -> Option<u32> {
+    match objects.pack_with(id) {
+        Some(pack) => Some(pack.chain(id, &mut locked(&objects.decoder)).ok()??.num_deltas),
+        None => gix_odb::Header::try_header(&*objects.store()?, &id).ok()??.num_deltas(),
+    }
 }
 
 /// Takes the objects of each stored pack that has no others out of `ids`, and gives those packs.
