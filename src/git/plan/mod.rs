@@ -65,6 +65,14 @@ pub struct FileChange {
     pub config: bool,
 }
 
+impl FileChange {
+    /// Whether it is the HEAD of a linked worktree, which a plan holds as a file.
+    pub fn is_linked_head(&self) -> bool {
+        let parts: Vec<&[u8]> = self.path.split(|byte| *byte == b'/').collect();
+        self.area == Area::Git && matches!(parts[..], [b"worktrees", _, b"HEAD"])
+    }
+}
+
 /// Everything that apply writes, apart from Git's objects. Each change knows the value that it replaces.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Changes {

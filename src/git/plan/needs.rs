@@ -61,10 +61,8 @@ fn new_tips(repo: &Repo, changes: &Changes) -> Result<Vec<ObjectId>> {
         let new = line.split_str(" ").nth(1).and_then(|hex| ObjectId::from_hex(hex).ok());
         tips.extend(new.filter(|id| !id.is_null()));
     }
-    for file in changes.files.iter().filter(|file| file.area == Area::Git) {
-        if matches!(file.path.split_str("/").collect::<Vec<_>>()[..], [b"worktrees", _, b"HEAD"]) {
-            tips.extend(Target::parse(&new_text(repo, file)?).and_then(|head| head.id()));
-        }
+    for file in changes.files.iter().filter(|file| file.is_linked_head()) {
+        tips.extend(Target::parse(&new_text(repo, file)?).and_then(|head| head.id()));
     }
     Ok(tips)
 }

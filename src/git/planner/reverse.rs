@@ -34,10 +34,6 @@ fn holds_refs(file: &FileChange) -> bool {
     file.area == Area::Git && (is_ref || file.path.0 == "logs/refs/stash")
 }
 
-fn is_linked_head(file: &FileChange) -> bool {
-    file.area == Area::Git && matches!(file.path.split_str("/").collect::<Vec<_>>()[..], [b"worktrees", _, b"HEAD"])
-}
-
 fn pruned(what: impl std::fmt::Display) -> Error {
     failed!("{what} has been pruned since").hint("nothing was changed; undo the later change that dropped it first")
 }
@@ -162,7 +158,7 @@ impl Reversal<'_> {
         // The path was there before, even if it lay in a nested repository's `.git`.
         self.planner.draft_file(&file.area, &file.path, content)?;
         // A worktree's log goes with its HEAD, as a branch's does. It would otherwise keep the worktree's name in use.
-        if content.is_none() && is_linked_head(file) {
+        if content.is_none() && file.is_linked_head() {
             self.planner.remove_git_file(cat!("logs/", file.path))?;
         }
         Ok(())
