@@ -4,13 +4,14 @@
 //! kept can neither bring in another repository's object nor hide that `git gc` has taken one.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
 use super::recent::Recent;
 use super::{Kind, Objects};
 use crate::git::ObjectId;
 
-/// Of what one opening of a repository reads. A walk through history would push out all that is of use again.
+/// Each time that a repository is opened, only the first so many objects that are read may be kept. A long walk through
+/// history would otherwise push out the ones that the next command needs.
 const MAX_OFFERED: usize = 1024;
 
 static KEPT: OnceLock<Recent> = OnceLock::new();
@@ -19,10 +20,6 @@ static KEPT: OnceLock<Recent> = OnceLock::new();
 pub fn remember_between_commands() {
     KEPT.get_or_init(Recent::default);
 }
-
-/// How many objects one opening of a repository has had to inflate.
-#[derive(Default)]
-pub struct Inflated(AtomicUsize);
 
 impl Objects {
     pub(super) fn find_lasting(&self, id: ObjectId, data: &mut Vec<u8>) -> Option<Kind> {
@@ -34,7 +31,7 @@ impl Objects {
     pub(super) fn note_lasting(&self, id: ObjectId, kind: Kind, data: &[u8]) {
         if let Some(kept) = KEPT.get()
             && Recent::takes(kind, data)
-            && self.inflated.0.fetch_add(1, Ordering::Relaxed) < MAX_OFFERED
+            && self.offered.fetch_add(1, Ordering::Relaxed) < MAX_OFFERED
             && self.id_of(kind, data).is_ok_and(|found| found == id)
         {
             kept.note(id, kind, data);

@@ -18,6 +18,7 @@ pub mod tree;
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 pub use commit::Commit;
@@ -77,7 +78,8 @@ pub struct Objects {
     pub promises: Option<Arc<Promises>>,
     /// Of what is in the store.
     recent: Arc<Recent>,
-    inflated: Arc<lasting::Inflated>,
+    /// How many objects it has offered to [`lasting`] to keep.
+    offered: Arc<AtomicUsize>,
     /// For `packs`.
     decoder: LazyLock<Mutex<Decoder>>,
     /// A repository that is yet to be made has none.
@@ -94,7 +96,7 @@ impl Clone for Objects {
             halt: self.halt.clone(),
             promises: self.promises.clone(),
             recent: self.recent.clone(),
-            inflated: self.inflated.clone(),
+            offered: self.offered.clone(),
             decoder: LazyLock::default(),
             store,
             ..*self
@@ -139,7 +141,7 @@ impl Objects {
             halt: Halt::default(),
             promises: promises.map(Arc::new),
             recent: Arc::default(),
-            inflated: Arc::default(),
+            offered: Arc::default(),
             decoder: LazyLock::default(),
             store,
         })
