@@ -76,8 +76,7 @@ impl Scratch {
         }
         std::os::unix::fs::symlink(gateway_program(), root.join("bin/git")).unwrap();
         std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_ztac"), root.join("bin/ztac")).unwrap();
-        let config = "[user]\nname = Ada Example\nemail = ada@example.com\n[init]\ndefaultBranch = main\n";
-        std::fs::write(root.join("home/.gitconfig"), config).unwrap();
+        std::fs::write(root.join("home/.gitconfig"), include_str!("../../fixtures/gitconfig")).unwrap();
         Self { _folder: folder, root, policy: policy.to_owned() }
     }
 

@@ -10,7 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 
-use crate::scratch::{Git, Scratch};
+use crate::scratch::{Git, Scratch, project};
 
 pub const TOKEN: &str = "s3cret-t0ken";
 /// `x-access-token:` and the token, in base 64.
@@ -109,6 +109,7 @@ fn backend(root: &Path, request: &Request) -> Vec<u8> {
         .arg("http-backend")
         .env("GIT_PROJECT_ROOT", root)
         .env("HOME", root)
+        .env("GIT_CONFIG_GLOBAL", project("fixtures/gitconfig"))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped());
     command.envs([

@@ -24,6 +24,13 @@ fn gc_keeps_every_object_and_ref_in_one_pack_that_real_git_accepts() {
 }
 
 #[test]
+fn real_git_finishes_its_upkeep_before_a_test_goes_on() {
+    let scratch = Scratch::new("");
+    let trace = scratch.real("GIT_TRACE=1 git commit -q --allow-empty -m More 2>&1").success();
+    assert!(trace.contains("git maintenance run --auto --quiet --no-detach"), "{trace}");
+}
+
+#[test]
 fn a_request_and_undo_outlast_gc_and_a_cell_may_run_it() {
     let scratch = Scratch::new("review");
     // Dropping a reflog's old lines would need an approval.
