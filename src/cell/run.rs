@@ -48,6 +48,13 @@ struct Registered {
     relays: Relays,
 }
 
+/// A cell's supervisor, which gets ready while the cell is described, and what it was started with.
+struct Started {
+    host: Host,
+    firewall: Option<Firewall>,
+    programs: Programs,
+}
+
 pub struct Ending {
     pub status: u8,
     /// For the owner to read, one to a line.
@@ -68,9 +75,9 @@ pub fn run(launch: &Launch, clearance: Option<Clearance<'_>>) -> Result<Ending> 
         task::check_home(&launch.home, &launch.origin)?;
     }
     let held = Held::take(&launch.home, &launch.name)?;
-    let ending = launch.register(&held).and_then(|registered| {
+    let ending = launch.begin(&held).and_then(|(registered, started)| {
         let location = registered.repo.location.clone();
-        let ending = launch.live(registered, clearance);
+        let ending = launch.live(registered, started, clearance);
         launch.remove_placeholders(&location, Some(&launch.name));
         ending
     });
@@ -83,6 +90,23 @@ pub fn run(launch: &Launch, clearance: Option<Clearance<'_>>) -> Result<Ending> 
 }
 
 impl Launch {
+    /// The supervisor loads while the cell's record is synced. But signals are held back from its start, and an
+    /// isolated cell's repository may take so long to make that the owner must be able to interrupt it.
+    fn begin(&self, held: &Held) -> Result<(Registered, Started)> {
+        if self.isolated {
+            let registered = self.register(held)?;
+            return Ok((registered, self.start_supervisor()?));
+        }
+        let started = self.start_supervisor()?;
+        Ok((self.register(held)?, started))
+    }
+
+    fn start_supervisor(&self) -> Result<Started> {
+        let programs = Programs::find()?;
+        let firewall = Firewall::start(&policy_for(&self.policy, &self.origin.location)?.cell)?;
+        Ok(Started { host: Host::new(&programs.ztac, firewall.as_ref())?, firewall, programs })
+    }
+
     /// Lists the cell, making or resuming its own repository if it is isolated.
     fn register(&self, held: &Held) -> Result<Registered> {
         let (ports, relays) = self.open_ports()?;
@@ -175,12 +199,10 @@ impl Launch {
         self.command.iter().map(|word| without_credentials(word).into()).collect()
     }
 
-    fn live(&self, registered: Registered, clearance: Option<Clearance<'_>>) -> Result<Ending> {
+    fn live(&self, registered: Registered, started: Started, clearance: Option<Clearance<'_>>) -> Result<Ending> {
         let Registered { ref repo, place, remotes, run_folder, control, ports, relays } = registered;
-        let programs = Programs::find()?;
+        let Started { programs, firewall, mut host } = started;
         let workers = Workers::new()?;
-        let firewall = Firewall::start(&policy_for(&self.policy, &self.origin.location)?.cell)?;
-        let mut host = Host::new(&programs.ztac, firewall.as_ref())?;
         let layout = Layout::of(self, repo, programs, place)?;
         let mut recorder = layout.record()?;
         let folder = run_folder.path().to_owned();
