@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 # Linear work grows tenfold. Sorting and caches add a little, and anything quadratic far more.
 MOST_GROWTH = 15
@@ -139,27 +140,34 @@ def measure(work: Work, size: int, gateway: Path | None) -> float:
         return cpu_seconds() - before
 
 
+def median_of(turns: int, work: Work, size: int, gateway: Path | None) -> float:
+    """One short run can be a third off, which is enough to make linear work look worse."""
+    return median(measure(work, size, gateway) for _ in range(turns))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder that holds ztac-git")
     parser.add_argument("work", nargs="*", help="by default all of it")
     parser.add_argument("--size", type=int, default=500, help="N; by default 500")
+    parser.add_argument("--turns", type=int, default=3, help="how many runs each median is of; by default 3")
     parser.add_argument("--no-git", action="store_true", help="don't measure Git")
     options = parser.parse_intermixed_args()
     gateway = (options.programs / "ztac-git").resolve()
     if unknown := set(options.work) - {work.name for work in WORK}:
         parser.error(f"there is no {sorted(unknown)}; choose from {[work.name for work in WORK]}")
-    if options.size < 25 or not shutil.which(gateway):
-        parser.error(f"--size takes 25 or more, and {gateway} must be a program")
+    if options.size < 25 or options.turns < 1 or not shutil.which(gateway):
+        parser.error(f"--size takes 25 or more, --turns 1 or more, and {gateway} must be a program")
     print(f"| Work | At {options.size} | At {10 * options.size} | Growth | Against Git, at {10 * options.size} |")
     print("|---|--:|--:|--:|--:|")
     is_linear = True
     for work in WORK:
         if options.work and work.name not in options.work:
             continue
-        few, many = measure(work, options.size, gateway), measure(work, 10 * options.size, gateway)
+        few = median_of(options.turns, work, options.size, gateway)
+        many = median_of(options.turns, work, 10 * options.size, gateway)
         try:
-            against = "" if options.no_git else f"{many / measure(work, 10 * options.size, None):.2f}×"
+            against = "" if options.no_git else f"{many / median_of(options.turns, work, 10 * options.size, None):.2f}×"
         except subprocess.TimeoutExpired:
             against = f"Git took over {PATIENCE} s"
         is_linear &= many <= MOST_GROWTH * few
