@@ -86,6 +86,7 @@ class World:
         for repository in ("repo", "vault", "oss"):
             script = (
                 "git init -qb main && git config user.name Ada && git config user.email ada@example.com"
+                " && git config gc.autoDetach false"
                 " && git add . && git commit -qm Start && git branch older"
             )
             subprocess.run(script, shell=True, cwd=self.template / repository, check=True)
